@@ -1,0 +1,1 @@
+"""What the methods share: the estimator contract, compilation, threads and saved state."""

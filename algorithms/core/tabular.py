@@ -1,0 +1,214 @@
+"""The contract of the estimators for tables.
+
+The public methods check their input, as scikit-learn's protocol asks. `answer` and `explain` take a
+matrix that is already in the kernels' form, which is how the service calls them.
+"""
+
+from abc import abstractmethod
+from collections.abc import Sequence
+from typing import Any, ClassVar, NamedTuple, Self
+
+import numpy as np
+from scipy import sparse
+from sklearn.base import ClassifierMixin, RegressorMixin
+from sklearn.utils.metaestimators import available_if
+from sklearn.utils.multiclass import check_classification_targets
+from sklearn.utils.validation import check_array, check_is_fitted, validate_data
+
+from algorithms.core.arrays import Array, Json, Matrix, plain
+from algorithms.core.catalogue import Task
+from algorithms.core.estimator import Estimator
+from algorithms.core.names import Feature, Names
+from algorithms.core.saved import Saved, require
+from algorithms.core.threads import run_blocks
+
+
+class Answer(NamedTuple):
+    """All that a model says of some rows, from one pass."""
+
+    #: (rows,): a position in `classes_`, a component's number, or the regression's value.
+    predictions: Array
+    #: (rows, classes or components).
+    probabilities: Array | None = None
+    #: (rows, classes), or (rows,) for two classes, where a positive score means the second.
+    scores: Array | None = None
+    log_density: Array | None = None
+
+
+def kernel_form(X: Matrix) -> Matrix:
+    """The one layout of a dense matrix, and of a sparse one, that kernels are compiled for."""
+    if not sparse.issparse(X):
+        return plain(X)
+    X = sparse.csr_array(X, dtype=np.float64)
+    if not X.has_canonical_format:
+        X = X.copy()
+        X.sum_duplicates()
+    if X.nnz >= 2**31:
+        raise ValueError(f"A sparse matrix may hold under 2³¹ values, and this has {X.nnz}.")
+    X.data = plain(X.data)
+    X.indices, X.indptr = (plain(part, np.int32) for part in (X.indices, X.indptr))
+    return X
+
+
+def _total(start: int, stop: int, values: Array) -> float:
+    with np.errstate(over="ignore", invalid="ignore"):
+        return float(values[start:stop].sum())
+
+
+def checked_weights(sample_weight: Any, n_rows: int) -> Array | None:
+    """Row weights as float64, refused if they could not stand for counts."""
+    if sample_weight is None:
+        return None
+    weights: Array = check_array(
+        sample_weight, ensure_2d=False, dtype=np.float64, input_name="sample_weight"
+    )
+    if weights.shape != (n_rows,):
+        raise ValueError(f"sample_weight has shape {weights.shape}, but there are {n_rows} rows.")
+    if weights.min() < 0:
+        raise ValueError("Negative values are not allowed in sample_weight.")
+    if weights.max() == 0:
+        raise ValueError("sample_weight must contain at least one non-zero weight.")
+    return plain(weights)
+
+
+class TableEstimator(Estimator):
+    accepts_nan: ClassVar[bool] = False
+    accepts_sparse: ClassVar[bool] = True
+
+    @abstractmethod
+    def answer(self, X: Matrix) -> Answer:
+        """Predict, with no check of X. It is safe to call from many threads at once."""
+
+    @abstractmethod
+    def explain(self, X: Matrix, names: Names) -> list[Json]:
+        """The reasons for each row's prediction, with no check of X."""
+
+    @abstractmethod
+    def describe(self, names: Names) -> Json:
+        """What was learned, as JSON."""
+
+    def importances(self) -> Array | None:
+        """Each feature's non-negative weight in the model, or None if it has no such measure."""
+        return None
+
+    def params_for(self, features: Sequence[Feature]) -> Json:
+        """The library parameters that tell this estimator what kind of feature each column is."""
+        return {}
+
+    def _validated(self, *data: Any, **options: Any) -> Any:
+        options |= {"accept_sparse": self.accepts_sparse and "csr", "dtype": np.float64}
+        return validate_data(self, *data, ensure_all_finite=False, order="C", **options)
+
+    def _finite(self, X: Matrix) -> Matrix:
+        X = kernel_form(X)
+        values = X.data if sparse.issparse(X) else X.reshape(-1)
+        # A finite sum clears every value in one parallel pass; only a doubt costs a second.
+        if not np.isfinite(sum(run_blocks(_total, values.size, values, grain=1 << 18))):
+            if np.isinf(values).any():
+                raise ValueError("Input X contains infinity.")
+            if not self.accepts_nan and np.isnan(values).any():
+                raise ValueError(f"Input X contains NaN, which {type(self).__name__} cannot use.")
+        return X
+
+    def _rows(self, X: Any) -> Matrix:
+        """Check rows that a fitted estimator is asked about."""
+        check_is_fitted(self)
+        return self._finite(self._validated(X, reset=False))
+
+    def _training_rows(self, X: Any, sample_weight: Any) -> tuple[Matrix, Array | None]:
+        """Check the parameters and the input of a fit that has no target."""
+        self.check_params()
+        X = self._finite(self._validated(X))
+        return X, checked_weights(sample_weight, X.shape[0])
+
+    def _save_inputs(self) -> Json:
+        return {"n_features": self.n_features_in_}
+
+    def _restore_inputs(self, saved: Saved) -> None:
+        self.n_features_in_: int = saved.integer("n_features", 1)
+
+    def __sklearn_tags__(self) -> Any:
+        tags = super().__sklearn_tags__()
+        tags.input_tags.allow_nan = self.accepts_nan
+        tags.input_tags.sparse = self.accepts_sparse
+        return tags
+
+
+class Supervised(TableEstimator):
+    def fit(self, X: Any, y: Any, sample_weight: Any = None) -> Self:
+        self._fit(*self._examples(X, y, sample_weight))
+        return self
+
+    def _examples(self, X: Any, y: Any, sample_weight: Any) -> tuple[Matrix, Array, Array | None]:
+        self.check_params()
+        X, y = self._validated(X, y)
+        return self._finite(X), self._target(y), checked_weights(sample_weight, X.shape[0])
+
+    @abstractmethod
+    def _target(self, y: Array) -> Array:
+        """The target in the form that `_fit` takes."""
+
+    @abstractmethod
+    def _fit(self, X: Matrix, y: Array, weights: Array | None) -> None:
+        """Learn from checked input: y holds int32 positions in `classes_`, or float64 values."""
+
+
+class Classifier(ClassifierMixin, Supervised):  # type: ignore[misc]
+    task: ClassVar[Task] = "classification"
+
+    @property
+    def gives_probabilities(self) -> bool:
+        return True
+
+    @property
+    def gives_scores(self) -> bool:
+        return False
+
+    def predict(self, X: Any) -> Array:
+        positions = self.answer(self._rows(X)).predictions
+        labels: Array = self.classes_[positions]
+        return labels
+
+    @available_if(lambda self: self.gives_probabilities)  # type: ignore[untyped-decorator]
+    def predict_proba(self, X: Any) -> Array | None:
+        return self.answer(self._rows(X)).probabilities
+
+    @available_if(lambda self: self.gives_scores)  # type: ignore[untyped-decorator]
+    def decision_function(self, X: Any) -> Array | None:
+        return self.answer(self._rows(X)).scores
+
+    def _target(self, y: Array) -> Array:
+        self.classes_: Array
+        positions: Array
+        if y.dtype.kind in "iub" and 0 <= y.min() <= y.max() < 1 << 16:
+            # Counting finds small whole labels many times faster than sorting does.
+            codes = y.astype(np.intp, copy=False)
+            seen = np.bincount(codes) > 0
+            self.classes_ = np.flatnonzero(seen).astype(y.dtype)
+            positions = (np.cumsum(seen, dtype=np.int32) - 1)[codes]
+        else:
+            check_classification_targets(y)
+            self.classes_, positions = np.unique(y, return_inverse=True)
+        if self.classes_.size < 2:
+            raise ValueError("A classifier needs two classes or more, and y holds only one class.")
+        return positions.astype(np.int32, copy=False)
+
+    def _save_inputs(self) -> Json:
+        return super()._save_inputs() | {"classes": self.classes_.tolist()}
+
+    def _restore_inputs(self, saved: Saved) -> None:
+        super()._restore_inputs(saved)
+        classes = saved.value("classes", list)
+        simple = all(isinstance(label, str | int | float) for label in classes)
+        require(simple and len(classes) >= 2, "'classes' must hold two labels or more")
+        self.classes_ = np.array(classes)
+
+
+class Regressor(RegressorMixin, Supervised):  # type: ignore[misc]
+    task: ClassVar[Task] = "regression"
+
+    def predict(self, X: Any) -> Array:
+        return self.answer(self._rows(X)).predictions
+
+    def _target(self, y: Array) -> Array:
+        return plain(y)

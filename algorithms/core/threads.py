@@ -1,0 +1,119 @@
+"""Run kernels on every core.
+
+The pool is our own because Numba's `parallel=True` aborts the process on concurrent calls, and
+OpenMP kills a forked child. No thread starts before the first parallel call.
+"""
+
+import os
+import threading
+from collections.abc import Callable, Iterable
+from concurrent.futures import ThreadPoolExecutor
+from contextlib import AbstractContextManager
+from functools import cache
+from itertools import pairwise
+from typing import Any, TypeVar, cast
+
+import numpy as np
+from threadpoolctl import ThreadpoolController
+
+from algorithms.core.arrays import Array
+
+Item = TypeVar("Item")
+Result = TypeVar("Result")
+
+_inside = threading.local()
+
+
+@cache
+def _cores() -> int:
+    usable = len(os.sched_getaffinity(0)) if hasattr(os, "sched_getaffinity") else os.cpu_count()
+    return max(1, int(os.environ.get("TENFOLD_THREADS") or usable or 1))
+
+
+@cache
+def _pool() -> ThreadPoolExecutor:
+    return ThreadPoolExecutor(_cores(), thread_name_prefix="tenfold")
+
+
+os.register_at_fork(after_in_child=_pool.cache_clear)
+
+
+def thread_count() -> int:
+    """How many threads a parallel call uses: one a core, or one inside another parallel call."""
+    return 1 if getattr(_inside, "parallel", False) else _cores()
+
+
+def run_each(function: Callable[[Item], Result], items: Iterable[Item]) -> list[Result]:
+    """`[function(item) for item in items]`, with each free thread taking the next item."""
+    queue = list(enumerate(items))[::-1]
+    n_threads = min(thread_count(), len(queue))
+    if n_threads <= 1:
+        return [function(item) for _, item in reversed(queue)]
+    results: list[Any] = [None] * len(queue)
+
+    def work() -> None:
+        _inside.parallel = True
+        try:
+            while True:
+                try:
+                    position, item = queue.pop()
+                except IndexError:
+                    return
+                results[position] = function(item)
+        finally:
+            queue.clear()
+            _inside.parallel = False
+
+    # The caller works too, so a pool that is busy with another call delays nothing.
+    helpers = [_pool().submit(work) for _ in range(n_threads - 1)]
+    try:
+        work()
+    finally:
+        for helper in helpers:
+            if not helper.cancel():
+                helper.result()
+    return results
+
+
+def run_blocks(
+    function: Callable[..., Result], n: int, *arguments: Any, grain: int = 4096
+) -> list[Result]:
+    """Call `function(start, stop, *arguments)` on one block of `range(n)` for each thread.
+
+    A block has at least `grain` items, so small work stays on the calling thread. Results come in
+    the order of the blocks.
+    """
+    n_blocks = min(thread_count(), n // max(grain, 1))
+    if n_blocks <= 1:
+        return [function(0, n, *arguments)]
+    edges = [n * block // n_blocks for block in range(n_blocks + 1)]
+    return run_each(lambda block: function(*block, *arguments), pairwise(edges))
+
+
+def run_team(function: Callable[..., Result], size: int, *arguments: Any) -> Result:
+    """Call `function(member, size, gate, *arguments)` on `size` threads that all run at once.
+
+    This is for steps too short to hand out from Python: the members stay inside one kernel and meet
+    at `barrier.meet(gate, size)`. The kernel must not raise. Returns the result of member 0.
+    """
+    gate: Array = np.zeros(1, np.int64)
+    others = [
+        threading.Thread(target=function, args=(member, size, gate, *arguments), daemon=True)
+        for member in range(1, size)
+    ]
+    for thread in others:
+        thread.start()
+    result = function(0, size, gate, *arguments)
+    for thread in others:
+        thread.join()
+    return result
+
+
+@cache
+def _blas() -> Any:
+    return ThreadpoolController()
+
+
+def serial_blas() -> AbstractContextManager[Any]:
+    """Hold BLAS to one thread, while our own threads call it or would fight its idle spinning."""
+    return cast(AbstractContextManager[Any], _blas().limit(limits=1, user_api="blas"))

@@ -1,0 +1,1 @@
+"""The Tenfold service: datasets, jobs, models and predictions over HTTP."""
