@@ -1,7 +1,7 @@
 """What every estimator is: declared parameters, a record of its fit, and state that can be saved.
 
 A subclass lists its parameters as annotated `param(...)` fields, and gets its constructor from
-them. One that names a `method` and a `task` joins `ESTIMATORS`, which is all that the service knows
+them. One that has `facts` and a `task` joins `ESTIMATORS`, which is all that the service knows
 of the methods.
 """
 
@@ -28,14 +28,14 @@ _TRAINING = TypeAdapter(Training)
 class Estimator(BaseEstimator, ABC):  # type: ignore[misc]
     """Fitted attributes are annotated where `fit` sets them: one in a class body is a parameter."""
 
-    method: ClassVar[Method]
+    facts: ClassVar[Method]
     task: ClassVar[Task]
 
     def __init_subclass__(cls, **options: Any) -> None:
         super().__init_subclass__(**options)
         dataclass(cls, kw_only=True, repr=False, eq=False)
-        if "method" in vars(cls):
-            ESTIMATORS.setdefault(cls.method.type, {}).setdefault(cls.task, cls)
+        if "facts" in vars(cls):
+            ESTIMATORS.setdefault(cls.facts.type, {}).setdefault(cls.task, cls)
 
     def check_params(self) -> None:
         """Raise a ValueError that names a wrong parameter. Override it to check combinations."""
@@ -68,7 +68,7 @@ class Estimator(BaseEstimator, ABC):  # type: ignore[misc]
 def dump(estimator: Estimator) -> Json:
     """A fitted estimator as a tree of arrays and JSON values."""
     return {
-        "type": estimator.method.type,
+        "type": estimator.facts.type,
         "task": estimator.task,
         "params": checked_params(estimator),
         "training": asdict(estimator.training_),
