@@ -1,0 +1,1 @@
+"""Tenfold beside the tools that a user could pick instead."""

@@ -1,0 +1,1 @@
+"""The library's benchmarks: each module lists its `ROWS`, which have targets, and its `SWEEP`."""
