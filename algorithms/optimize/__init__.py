@@ -1,0 +1,22 @@
+"""The optimisers that logistic regression, maximum entropy and the CRF share.
+
+Each minimises a convex loss plus a `Penalty`, sees nothing of the model but that loss, and records
+its course in a `Training`.
+"""
+
+from algorithms.optimize.descent import Loss
+from algorithms.optimize.newton import newton
+from algorithms.optimize.problem import Penalty, Stopping
+from algorithms.optimize.quasi_newton import gradient_descent, lbfgs
+from algorithms.optimize.scaling import iterative_scaling, round_totals
+
+__all__ = [
+    "Loss",
+    "Penalty",
+    "Stopping",
+    "gradient_descent",
+    "iterative_scaling",
+    "lbfgs",
+    "newton",
+    "round_totals",
+]
