@@ -1,0 +1,1 @@
+"""Datasets: files in, typed and profiled columns out, kept in the database."""
