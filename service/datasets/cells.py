@@ -37,7 +37,7 @@ class CellRule(BaseModel):
     missing: tuple[str, ...] = Field((), description="Further values that stand for a gap.")
     decimal: numbers.Mark | None = Field(None, description="What settles `1,234` and `1.234`.")
     unit: str = Field("", description="What may stand beside each number, such as `$` or `kg`.")
-    dates: dates.DateOrder | None = Field(None, description="What settles `01/02/2024`.")
+    date_order: dates.DateOrder | None = Field(None, description="What settles `01/02/2024`.")
     merge: bool = Field(False, description="Whether spellings such as `Oak` and `oak` are one.")
     exact: bool = Field(False, description="Whether cells are kept untouched, as tokens are.")
 
@@ -202,10 +202,10 @@ def _moment_parser(name: str, rule: CellRule) -> Callable[[object], datetime | N
         if _is_gap(value, rule):
             return None
         text = clean(str(value)) if isinstance(value, str | date) else ""
-        orders = (rule.dates,) if rule.dates else dates.ORDERS
+        orders = (rule.date_order,) if rule.date_order else dates.ORDERS
         readings = {dates.read_date(text, order) for order in orders} - {None}
         if len(readings) > 1:
-            fix = "Set dates=day_first or dates=month_first, or write it as 2024-01-31."
+            fix = "Set date_order=day_first or month_first, or write it as 2024-01-31."
             raise BadCell(name, value, f"could have the day or the month first. {fix}")
         if not readings:
             raise BadCell(name, value, "is not a date such as 2024-01-31 or 2024-01-31T09:30:00Z.")
@@ -350,9 +350,9 @@ def _sure_moments(series: pl.Series, rule: CellRule) -> pl.Series:
     if series.dtype != pl.String:
         return _nulls(series, dates.MOMENT)
     texts = clean_all(series, rule.missing)
-    if rule.dates is None:
+    if rule.date_order is None:
         texts = _without(texts, texts.str.contains(r"^[0-9]{1,2}[-/][0-9]"))
-    return dates.read_dates(texts, rule.dates or "day_first")
+    return dates.read_dates(texts, rule.date_order or "day_first")
 
 
 def _sure_categories(series: pl.Series, rule: CellRule, categories: Collection[str]) -> pl.Series:

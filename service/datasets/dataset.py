@@ -61,7 +61,9 @@ class Dataset:
     characters: bool = False
     sequence_by: str | None = None
     sparse: csr_array | None = None
-    """LIBSVM's features, beside the frame's `label`. Column j has the file's index j."""
+    """LIBSVM's features, beside the frame's `label`."""
+    first_index: int = 1
+    """What the LIBSVM file calls the first sparse column: 1, or 0."""
     warnings: tuple[str, ...] = ()
 
     @property
@@ -71,6 +73,11 @@ class Dataset:
     @property
     def n_rows(self) -> int:
         return self.frame.height
+
+    @property
+    def sparse_names(self) -> list[str]:
+        width = 0 if self.sparse is None else self.sparse.shape[1]
+        return [str(self.first_index + column) for column in range(width)]
 
     def __len__(self) -> int:
         """The number of things that `take` picks from: rows, or sequences."""
@@ -88,8 +95,3 @@ class Dataset:
             rows = np.arange(lengths.sum()) + np.repeat(shifts, lengths)
         sparse = None if self.sparse is None else self.sparse[rows]
         return replace(self, frame=self.frame[rows], lengths=lengths, sparse=sparse)
-
-
-def sparse_name(index: int) -> str:
-    """The name of a sparse column: its index as the LIBSVM file writes it."""
-    return str(index)
