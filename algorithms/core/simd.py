@@ -13,12 +13,19 @@ from typing import Any
 import numba
 from llvmlite import ir
 from numba import types
-from numba.core import cgutils
+from numba.core import cgutils, codegen
 from numba.extending import lower_builtin, models, register_model, type_callable
 
 from algorithms.core.intrinsics import element_pointer, intrinsic
 
 _BITS = 512
+_FEATURES = numba.config.CPU_FEATURES
+#: The bytes in each row of a matrix product's tile, such that six rows of sums stay in registers.
+TILE_BYTES = (
+    256
+    if "+avx512bw" in (codegen.get_host_cpu_features() if _FEATURES is None else _FEATURES)
+    else 64
+)
 _I32, _I64 = ir.IntType(32), ir.IntType(64)
 
 
@@ -184,6 +191,19 @@ def _fused(builder: Any, kind: Vector, a: Any, b: Any, c: Any) -> Any:
 def fma(_typing: Any, a: Any, b: Any, c: Any) -> Any:
     """a·b + c for floats, in one instruction where the processor has one."""
     return _lanewise((a, b, c), _fused)
+
+
+def _pair_products(builder: Any, kind: Vector, a: Any, b: Any) -> Any:
+    halves, wide = (ir.VectorType(ir.IntType(width), 2 * kind.lanes) for width in (16, 32))
+    products = builder.mul(*(builder.sext(builder.bitcast(v, halves), wide) for v in (a, b)))
+    picks = (a.type(list(range(start, 2 * kind.lanes, 2))) for start in (0, 1))
+    return builder.add(*(builder.shuffle_vector(products, products, pick) for pick in picks))
+
+
+@intrinsic
+def pair_dot(_typing: Any, a: Any, b: Any) -> Any:
+    """Read each int32 lane as two int16, and give a₀·b₀ + a₁·b₁: one instruction on x86."""
+    return _lanewise((a, b), _pair_products)
 
 
 @intrinsic

@@ -1,1 +1,6 @@
-__all__: list[str] = []
+"""k-nearest neighbours, and the exact searches behind them."""
+
+from algorithms.neighbors.estimators import KNeighborsClassifier, KNeighborsRegressor
+from algorithms.neighbors.kdtree import KDTree
+
+__all__ = ["KDTree", "KNeighborsClassifier", "KNeighborsRegressor"]

@@ -1,0 +1,191 @@
+"""Compare queries with every point: directly, behind an integer screen, or through sparse columns.
+
+`keys` and `ids` are the (queries, k) shortlists. Whatever a screen lets through is ranked by
+`distance_key`, so a screen decides the speed and never the result.
+"""
+
+import numpy as np
+
+from algorithms.core.arrays import Array
+from algorithms.core.intrinsics import wide_vectors
+from algorithms.core.jit import exact_kernel, inline, kernel
+from algorithms.core.shortlist import offer
+from algorithms.core.simd import TILE_BYTES, bits, item, load, lowest_bit, pair_dot
+from algorithms.neighbors.distance import distance_key
+
+#: The points in a panel, whose codes lie side by side.
+PANEL = TILE_BYTES // 4
+#: Codes lie in a ball of this radius: their coordinates fit 16 bits, and their products 32.
+RADIUS = 32_000.0
+_NO_FLOOR, _SHUT = -(2**31), 2**31 - 1
+_SCAN_BLOCK = 4096
+
+
+@exact_kernel
+def scan(points: Array, p: float, queries: Array, keys: Array, ids: Array) -> None:
+    """Compute every distance, over blocks of points that stay in the cache."""
+    (n, d), k = points.shape, keys.shape[1]
+    block = max(_SCAN_BLOCK // d, 8)
+    for start in range(0, n, block):
+        for query in range(len(queries)):
+            last = query * k + k - 1
+            for row in range(start, min(start + block, n)):
+                key = distance_key(queries, query * d, points, row * d, d, p, item(keys, last))
+                offer(keys, ids, query * k, k, key, row)
+
+
+@inline
+def _scaled(value: float, centre: float, scale: float) -> float:
+    return min(max((value - centre) * scale, -1e100), 1e100)
+
+
+@kernel
+def encode(rows: Array, centre: Array, scale: float, halves: Array, codes: Array) -> None:
+    """Round rows to 16-bit codes x̃, after pulling those outside the ball in to its surface.
+
+    Projection on a ball never lengthens a distance, so outliers keep the screen's bound valid.
+    `codes` (int32) and `halves` (int16) view one array; a row is −‖x̃‖²/2, then pairs of coordinates.
+    """
+    wide_vectors()
+    n, d = rows.shape
+    for row in range(n):
+        squares = 0.0
+        for axis in range(d):
+            value = _scaled(rows[row, axis], centre[axis], scale)
+            squares += value * value
+        pull = RADIUS / max(np.sqrt(squares), RADIUS)
+        squares = 0.0
+        for axis in range(d):
+            value = np.rint(_scaled(rows[row, axis], centre[axis], scale) * pull)
+            halves[row, axis + 2] = np.int32(value)
+            squares += value * value
+        codes[row, 0] = -np.int32(squares / 2)
+
+
+@inline
+def _floor(worst: float, scale: float, d: int, own: int) -> int:
+    """The score q̃·x̃ − ‖x̃‖²/2 that any point within √worst of the query exceeds.
+
+    Rounding moves each of the two codes by at most √d / 2. `own` is −‖q̃‖²/2.
+    """
+    if worst == 0:
+        return _SHUT  # Points come in order, and a later one loses the tie.
+    reach = scale * np.sqrt(worst) + np.sqrt(d) + 1
+    floor = -own - reach * reach / 2 - 2
+    return int(floor) if floor > _NO_FLOOR else _NO_FLOOR
+
+
+@exact_kernel
+def screen(
+    points: Array,
+    first_row: int,
+    panels: Array,
+    scale: float,
+    queries: Array,
+    codes: Array,
+    keys: Array,
+    ids: Array,
+) -> None:
+    """Euclidean search among the points from `first_row` on, whose codes are in `panels`.
+
+    `panels` is (panels, code's length, PANEL), and `codes` is the queries', padded to a multiple of
+    six rows. Six queries meet a panel at a time, with all their sums in registers.
+    """
+    wide_vectors()
+    (n, d), k, length = points.shape, keys.shape[1], codes.shape[1]
+    floors, passed = np.empty(6, np.int32), np.empty(6, np.int64)
+    for top in range(0, len(queries), 6):
+        for r in range(6):
+            worst = keys[top + r, k - 1] if top + r < len(queries) else 0.0
+            floors[r] = _floor(worst, scale, d, codes[top + r, 0])
+        for panel in range(len(panels)):
+            s0 = s1 = s2 = s3 = s4 = s5 = load(panels, panel * length * PANEL, PANEL)
+            for pair in range(1, length):
+                x, at = load(panels, (panel * length + pair) * PANEL, PANEL), top * length + pair
+                s0 += pair_dot(x, item(codes, at))
+                s1 += pair_dot(x, item(codes, at + length))
+                s2 += pair_dot(x, item(codes, at + 2 * length))
+                s3 += pair_dot(x, item(codes, at + 3 * length))
+                s4 += pair_dot(x, item(codes, at + 4 * length))
+                s5 += pair_dot(x, item(codes, at + 5 * length))
+            passed[0], passed[1] = bits(s0 > floors[0]), bits(s1 > floors[1])
+            passed[2], passed[3] = bits(s2 > floors[2]), bits(s3 > floors[3])
+            passed[4], passed[5] = bits(s4 > floors[4]), bits(s5 > floors[5])
+            if not passed[0] | passed[1] | passed[2] | passed[3] | passed[4] | passed[5]:
+                continue
+            for r in range(min(6, len(queries) - top)):
+                query, lanes = top + r, passed[r]
+                while lanes:
+                    row = first_row + panel * PANEL + lowest_bit(lanes)
+                    lanes &= lanes - 1
+                    if row < n:
+                        key = distance_key(queries, query * d, points, row * d, d, 2.0, np.inf)
+                        offer(keys, ids, query * k, k, key, row)
+                if passed[r]:
+                    floors[r] = _floor(keys[query, k - 1], scale, d, codes[query, 0])
+
+
+#: A compressed sparse matrix: its values, their indices, and the edges of its rows or columns.
+Compressed = tuple[Array, Array, Array]
+
+
+@inline
+def _power(value: float, p: float) -> float:
+    return value * value if p == 2 else abs(value) if p == 1 else float(abs(value) ** p)
+
+
+@inline
+def _align(a: Compressed, i: int, b: Compressed, j: int, pairs: Array) -> int:
+    """Write row i of a and row j of b, over the columns that either has, as the rows of `pairs`."""
+    (a_values, a_columns, a_edges), (b_values, b_columns, b_edges) = a, b
+    s, t, count = a_edges[i], b_edges[j], 0
+    while s < a_edges[i + 1] or t < b_edges[j + 1]:
+        left = item(a_columns, s) if s < a_edges[i + 1] else _SHUT
+        right = item(b_columns, t) if t < b_edges[j + 1] else _SHUT
+        pairs[0, count] = item(a_values, s) if left <= right else 0.0
+        pairs[1, count] = item(b_values, t) if right <= left else 0.0
+        s, t, count = s + (left <= right), t + (right <= left), count + 1
+    return count
+
+
+@exact_kernel
+def scan_sparse(
+    points: Compressed,
+    columns: Compressed,
+    sizes: Array,
+    p: float,
+    queries: Compressed,
+    pairs: Array,
+    keys: Array,
+    ids: Array,
+) -> None:
+    """Search sparse points, given by rows and by columns; `sizes` holds each one's Σ|x|ᵖ.
+
+    Σ|x − q|ᵖ is Σ|x|ᵖ + Σ|q|ᵖ corrected on the shared columns. That sum cancels, so it only screens,
+    less a margin for its rounding. `pairs` is scratch space for `_align`.
+    """
+    values, rows, edges = columns
+    k, width = keys.shape[1], pairs.shape[1]
+    kept = 1 - 1e-15 * (width + 1000) * p
+    shared = np.zeros(sizes.size)
+    for query in range(len(keys)):
+        own = 0.0
+        for entry in range(queries[2][query], queries[2][query + 1] if p < np.inf else 0):
+            q, column = queries[0][entry], queries[1][entry]
+            size = _power(q, p)
+            own += size
+            for at in range(edges[column], edges[column + 1]):
+                x = item(values, at)
+                change = -2 * x * q if p == 2 else _power(x - q, p) - _power(x, p) - size
+                shared[np.uint32(item(rows, at))] += change
+        limit = np.inf
+        for row in range(sizes.size):
+            bound = (sizes[row] + own) * kept + shared[row]
+            shared[row] = 0.0
+            if not limit < bound < np.inf:
+                count = _align(queries, query, points, row, pairs)
+                key = distance_key(pairs, 0, pairs, width, count, p, keys[query, k - 1])
+                offer(keys, ids, query * k, k, key, row)
+                if p < np.inf:
+                    worst = keys[query, k - 1]
+                    limit = (worst if p == 2 else _power(worst, p)) + 1e-300

@@ -1,0 +1,68 @@
+"""The Minkowski distance L_p(a, b) = (Σ |aₗ − bₗ|ᵖ)^(1/p), by which every search ranks points.
+
+It is taken from the differences, so a large common offset costs no precision. The searches compare
+*keys*: the distance itself, or its square when p = 2.
+"""
+
+import numpy as np
+
+from algorithms.core.arrays import Array
+from algorithms.core.jit import inline, kernel
+from algorithms.core.simd import fma, item, largest, load, maximum, splat, total
+from algorithms.core.vector_math import exp, log
+
+
+@inline
+def _squared(a: Array, i: int, b: Array, j: int, d: int) -> float:
+    result, whole = 0.0, d & -8
+    if whole:
+        sums = splat(0.0)
+        for axis in range(0, whole, 8):
+            gaps = load(a, i + axis) - load(b, j + axis)
+            sums = fma(gaps, gaps, sums)
+        result = total(sums)
+    for axis in range(whole, d):
+        gap = item(a, i + axis) - item(b, j + axis)
+        result += gap * gap
+    return result
+
+
+@inline
+def _sum_and_largest(a: Array, i: int, b: Array, j: int, d: int) -> tuple[float, float]:
+    """The Manhattan and the Chebyshev distance."""
+    sums, peaks, whole = splat(0.0), splat(0.0), d & -8
+    for axis in range(0, whole, 8):
+        gaps = load(a, i + axis) - load(b, j + axis)
+        gaps = maximum(gaps, 0.0 - gaps)
+        sums, peaks = sums + gaps, maximum(peaks, gaps)
+    result, peak = total(sums), largest(peaks)
+    for axis in range(whole, d):
+        gap = abs(item(a, i + axis) - item(b, j + axis))
+        result, peak = result + gap, max(peak, gap)
+    return result, peak
+
+
+@kernel
+def _any_power(a: Array, i: int, b: Array, j: int, d: int, p: float, peak: float) -> float:
+    """L_p with the gaps measured against the largest, so that no power overflows."""
+    powers = 0.0
+    for axis in range(d):
+        ratio = abs(item(a, i + axis) - item(b, j + axis)) / peak
+        powers += exp(p * log(max(ratio, 1e-300)))
+    return peak * exp(log(powers) / p)
+
+
+@inline
+def distance_key(a: Array, i: int, b: Array, j: int, d: int, p: float, limit: float) -> float:
+    """The key between the d numbers at `a.flat[i]` and at `b.flat[j]`.
+
+    A key above `limit` may come back smaller, though still above `limit`.
+    """
+    if p == 2:
+        return _squared(a, i, b, j, d)
+    if p == 1:
+        return _sum_and_largest(a, i, b, j, d)[0]
+    peak = _sum_and_largest(a, i, b, j, d)[1]
+    if p == np.inf or peak > limit or not 0 < peak < np.inf:
+        return peak
+    return _any_power(a, i, b, j, d, p, peak)
