@@ -102,6 +102,22 @@ def load(_typing: Any, array: Any, index: Any, lanes: Any = None) -> Any:
 
 
 @intrinsic
+def load_first(_typing: Any, array: Any, index: Any, count: Any) -> Any:
+    """Like `load`, but only the first `count` lanes are read, and the rest are zero."""
+    kind = _vector(array.dtype, None)
+
+    def emit(context: Any, builder: Any, signature: Any, arguments: Any) -> Any:
+        vector = context.get_value_type(kind)
+        pointer = element_pointer(context, builder, signature, arguments)
+        positions = ir.VectorType(_I32, kind.lanes)(list(range(kind.lanes)))
+        mask = builder.icmp_signed("<", positions, _repeat(builder, arguments[2], kind.lanes))
+        values = builder.bitcast(pointer, vector.as_pointer()), _I32(1), mask, vector(None)
+        return _call(builder, "masked.load.{}.p0", kind, vector, *values)
+
+    return kind(array, index, types.int32), emit
+
+
+@intrinsic
 def store(_typing: Any, array: Any, index: Any, vector: Any) -> Any:
     """Write a vector, starting at `array.flat[index]`."""
 
