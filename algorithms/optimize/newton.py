@@ -26,7 +26,7 @@ def cholesky_inverse(matrix: Array, diagonal: Array) -> Inverse:
         factor, failed = lapack.dpotrf(ridged.T, lower=True, overwrite_a=True, clean=False)
         if not failed:
             return lambda vector: lapack.dpotrs(factor, vector, lower=True)[0]
-    return lambda vector: vector / sizes
+    return lambda vector: (vector.T / sizes).T
 
 
 def _conjugate_gradients(product: Inverse, diagonal: Array, free: Array, slope: Array) -> Array:

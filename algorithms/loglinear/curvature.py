@@ -1,0 +1,141 @@
+"""The Hessian of the linear model's log loss, Σ (z zᵀ) ⊗ (diag p - p pᵀ), and estimates of it."""
+
+from collections.abc import Callable
+from dataclasses import dataclass
+
+import numpy as np
+from scipy import sparse
+
+from algorithms.core.arrays import Array
+from algorithms.core.linear import Hyperplanes
+from algorithms.core.threads import run_blocks
+from algorithms.loglinear.kernels import from_table
+from algorithms.loglinear.likelihood import LinearLikelihood
+from algorithms.optimize import Inverse, Penalty, cholesky_inverse
+
+#: The most rows that a Hessian may have and still be written out.
+MAX_ORDER = 1500
+#: Values in one chunk of rows.
+_CHUNK = 1 << 16
+
+
+def _chunk_hessian(Z: Array, shares: Array, weights: Array, pooled: bool) -> Array:
+    """`Z` (rows, features) is overwritten; `shares` (rows, outputs) are probabilities."""
+    width, outputs = Z.shape[1], shares.shape[1]
+    if pooled or outputs == 1:
+        Z *= np.sqrt(weights * np.einsum("ik,ik->i", shares, 1 - shares) / outputs)[:, None]
+        return Z.T @ Z
+    Z *= np.sqrt(weights)[:, None]
+    products = (Z[:, :, None] * shares[:, None, :]).reshape(len(Z), -1)
+    matrix: Array = products.T @ products
+    np.negative(matrix, out=matrix)
+    own, k = (products.T @ Z).reshape(width, outputs, width), np.arange(outputs)
+    matrix.reshape(width, outputs, width, outputs)[:, k, :, k] += own.transpose(1, 0, 2)
+    return matrix
+
+
+def _summed_hessian(
+    start: int, stop: int, loss: LinearLikelihood, planes: Hyperplanes, pooled: bool, length: int
+) -> Array:
+    def chunk(first: int) -> Array:
+        rows = slice(first, min(first + length, stop))
+        X = loss.X[rows]
+        weights = np.ones(X.shape[0]) if loss.weights is None else loss.weights[rows]
+        shares = loss.probabilities(planes, X)
+        return _chunk_hessian(loss.standardised(X), shares, weights / loss.mass, pooled)
+
+    matrix = chunk(start)
+    for first in range(start + length, stop, length):
+        matrix += chunk(first)
+    return matrix
+
+
+def hessian_matrix(loss: LinearLikelihood, point: Array, *, pooled: bool = False) -> Array:
+    """The whole Hessian or, if `pooled`, the mean of the classes' blocks on its diagonal."""
+    order = loss.scales.size if pooled else loss.size
+    length = max(_CHUNK // order, order)
+    arguments = loss, loss.planes(point), pooled, length
+    parts = run_blocks(_summed_hessian, loss.y.size, *arguments, grain=length)
+    matrix: Array = sum(parts[1:], parts[0])
+    if not pooled and loss.outputs > 1:
+        # Raising every intercept alike changes nothing; curvature there keeps the steps from it.
+        corner = matrix[-loss.outputs :, -loss.outputs :]
+        corner += corner.trace() / loss.outputs**2
+    return matrix
+
+
+def hessian(loss: LinearLikelihood, point: Array) -> Array | Callable[[Array], Array]:
+    """What Newton's method needs: the matrix if it is small, or else a way to multiply by it."""
+    if loss.size <= MAX_ORDER:
+        return hessian_matrix(loss, point)
+    shares = loss.probabilities(loss.planes(point), loss.X)
+    weighted = shares if loss.weights is None else shares * loss.weights[:, None]
+
+    def multiply(vector: Array) -> Array:
+        planes, product = loss.planes(vector), np.empty(loss.size)
+        moves = loss.X @ planes.coef.T + planes.intercept
+        moves -= (moves * shares).sum(axis=1, keepdims=True)
+        moves *= weighted
+        table = np.append(loss.X.T @ moves, moves.sum(axis=0))
+        from_table(table, loss.centres, loss.scales / loss.mass, loss.outputs, product)
+        return product
+
+    return multiply
+
+
+@dataclass(frozen=True)
+class _Estimate:
+    pooled: bool
+    rows: int
+    #: In iterations of L-BFGS.
+    cost: float
+
+
+class SampledInverse:
+    """A preconditioner for L-BFGS: the inverse Hessian of a sample of the rows.
+
+    Easy problems end before a Hessian would repay its cost, and hard ones need it. So one is made
+    only when the iterations since the last have cost as much as it will, which is never far from
+    the best choice. The pooled estimate is the cheaper, and gives way to the whole.
+    """
+
+    def __init__(self, loss: LinearLikelihood, penalty: Penalty) -> None:
+        self.loss, self.diagonal = loss, penalty.curvature(loss.size)
+        self.estimates = [
+            self._plan(pooled, order)
+            for pooled, order in {True: loss.scales.size, loss.outputs == 1: loss.size}.items()
+            if order <= MAX_ORDER
+        ]
+        self.made = 0
+
+    def _plan(self, pooled: bool, order: int) -> _Estimate:
+        """Costs are rough nanoseconds; only their ratio matters."""
+        loss, n = self.loss, self.loss.y.size
+        per_value = (0.8 if sparse.issparse(loss.X) else 0.2) * (1 + loss.outputs // 8)
+        iteration = 50_000 + loss.X.size * per_value + n * (3 + loss.outputs)
+        per_row = 30 + order * (2 + order / 100)
+        rows = min(n, int(max(20 * order, 0.5 * iteration / per_row)))
+        return _Estimate(pooled, rows, (50_000 + rows * per_row + order**3 / 100) / iteration)
+
+    def __call__(self, point: Array, age: int) -> Inverse | None:
+        if self.made and len(self.estimates) > 1:
+            estimate = self.estimates[-1]
+        elif self.estimates:
+            estimate = self.estimates[0]
+        else:
+            return None
+        if age + 1 < estimate.cost + 2 * bool(self.made):
+            return None
+        self.made += 1
+        return self._invert(point, estimate)
+
+    def _invert(self, point: Array, estimate: _Estimate) -> Inverse:
+        loss, sample = self.loss, self.loss.sample(estimate.rows)
+        matrix = hessian_matrix(sample, point, pooled=estimate.pooled)
+        stride = loss.size // len(matrix)
+        diagonal = self.diagonal[::stride]
+        if sample is not loss:
+            # A feature that the sample missed may have had as much curvature as a row or two give.
+            diagonal = diagonal + matrix[-1, -1] / estimate.rows
+        solve = cholesky_inverse(matrix, diagonal)
+        return lambda vector: solve(vector.reshape(-1, stride)).ravel()
