@@ -1,0 +1,47 @@
+"""`tenfold serve`."""
+
+import os
+import sys
+from contextlib import ExitStack
+from tempfile import TemporaryDirectory
+from typing import Annotated
+
+from typer import Option
+
+
+def serve(
+    host: Annotated[str, Option(help="Any address but loopback needs a key.")] = "127.0.0.1",
+    port: Annotated[int, Option(min=1, max=65535, help="The port to listen on.")] = 8000,
+    processes: Annotated[int, Option(min=1, help="How many API processes to run.")] = 1,
+) -> None:
+    """Run the API and, unless TENFOLD_BROKER_URL is set, its jobs."""
+    import uvicorn
+
+    from service.cli.startup import prepare, read_settings
+    from service.logs import log
+    from service.web.access import is_loopback
+
+    settings = read_settings()
+    if not (settings.api_key or is_loopback(host)):
+        sys.exit(f"Others could reach {host}, so set TENFOLD_API_KEY to a long secret first.")
+    prepare(settings)
+    address = f"[{host}]" if ":" in host else host
+    log.info("serving", extra={"url": f"http://{address}:{port}"})
+    with ExitStack() as stack:
+        if processes > 1:
+            folder = stack.enter_context(TemporaryDirectory(prefix="tenfold-metrics-"))
+            os.environ["PROMETHEUS_MULTIPROC_DIR"] = folder
+        uvicorn.run(
+            "service.app:create_app",
+            factory=True,
+            host=host,
+            port=port,
+            workers=processes,
+            ws="none",
+            log_config=None,
+            access_log=False,
+            proxy_headers=False,
+            server_header=False,
+            timeout_graceful_shutdown=settings.drain_seconds,
+            timeout_worker_healthcheck=60,
+        )

@@ -1,0 +1,1 @@
+"""Background jobs. The job table is the truth; an engine only delivers ids to a runner."""

@@ -1,0 +1,91 @@
+"""Child processes that start in milliseconds, and die with their parent.
+
+They are forked from a server that has already imported the handlers and started Numba.
+"""
+
+import fcntl
+import multiprocessing
+import os
+import signal
+import sys
+import threading
+from collections.abc import Callable
+from contextlib import suppress
+from multiprocessing import forkserver
+from multiprocessing.connection import Connection
+from pathlib import Path
+from typing import Any
+
+import psutil
+
+from service.jobs.handlers import HANDLERS
+
+_CONTEXT = multiprocessing.get_context("forkserver")
+
+
+def start_forkserver() -> None:
+    """Returns at once; the server does its imports meanwhile."""
+    if str(Path.cwd()) not in sys.path:
+        # The server is `python -c`, which would prefer a `service` in the current folder to ours.
+        os.environ["PYTHONSAFEPATH"] = "1"
+    modules = [name.partition(":")[0] for name in HANDLERS.values()]
+    _CONTEXT.set_forkserver_preload([*modules, "service.jobs.preload"])
+    forkserver.ensure_running()
+
+
+class Child:
+    """Runs `function(pipe, *arguments)`. What it sends to its pipe arrives at `messages`."""
+
+    def __init__(self, niceness: int, function: Callable[..., None], *arguments: Any) -> None:
+        self.messages, pipe = _CONTEXT.Pipe(duplex=False)
+        lifeline, self._lifeline = _CONTEXT.Pipe(duplex=False)
+        with pipe, lifeline:
+            self._process = _CONTEXT.Process(
+                target=_main, args=(lifeline, niceness, function, pipe, *arguments)
+            )
+            self._process.start()
+        self.pid = self._process.pid
+        self._handle: psutil.Process | None = None
+        with suppress(psutil.NoSuchProcess):
+            self._handle = psutil.Process(self.pid)
+
+    def resident_bytes(self) -> int:
+        with suppress(psutil.NoSuchProcess):
+            return self._handle.memory_info().rss if self._handle else 0
+        return 0
+
+    def close(self) -> int | None:
+        """Kill the process if it still runs. Returns its exit code, or minus its signal."""
+        # Not `Process.kill`, which does nothing once the forkserver has died.
+        with suppress(psutil.NoSuchProcess):
+            if self._handle:
+                self._handle.kill()
+        self._process.join()
+        code = self._process.exitcode
+        self._process.close()
+        self.messages.close()
+        self._lifeline.close()
+        return code
+
+
+def _main(lifeline: Connection, niceness: int, function: Callable[..., None], *rest: Any) -> None:
+    # Ctrl-C reaches the whole process group, and it is the parent that decides what follows.
+    signal.signal(signal.SIGINT, signal.SIG_IGN)
+    os.nice(niceness)
+    _die_with_parent(lifeline)
+    function(*rest)
+
+
+def _die_with_parent(lifeline: Connection) -> None:
+    """Nothing is written to the lifeline, so it turns readable only when the parent is gone."""
+
+    def watch() -> None:
+        lifeline.poll(None)
+        os._exit(1)
+
+    threading.Thread(target=watch, daemon=True).start()
+    if sys.platform == "linux":
+        # The thread needs the GIL; here the kernel can do the killing without it.
+        fcntl.fcntl(lifeline, fcntl.F_SETOWN, os.getpid())
+        fcntl.fcntl(lifeline, fcntl.F_SETSIG, signal.SIGKILL)
+        fcntl.fcntl(lifeline, fcntl.F_SETFL, os.O_ASYNC)

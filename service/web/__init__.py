@@ -1,0 +1,1 @@
+"""What every route shares: errors, request bodies, replies, keys, paging, metrics and probes."""
