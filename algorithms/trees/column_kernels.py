@@ -1,0 +1,185 @@
+"""Keep every column in order of value while a tree divides its rows among ever more nodes.
+
+A cell is one uint32 *entry*: its row, and three flags in place of its value. A *run* is the entries
+of one feature in one node, in ascending order with the missing ones last. The zeros of a sparse
+column have no entries: they are the node's rows that the run lacks.
+"""
+
+import numpy as np
+
+from algorithms.core.arrays import Array
+from algorithms.core.jit import exact_kernel, inline, kernel
+from algorithms.core.simd import item
+
+#: The value differs from that of the entry before.
+NEW = 1 << 31
+MISSING = 1 << 30
+#: The value is positive, in a column whose zeros have no entries.
+PAST_ZERO = 1 << 29
+ROW = PAST_ZERO - 1
+
+#: While rows are being dealt to children, a run holds those of `n_nodes` nodes from `node` on.
+RUN = np.dtype(
+    [("start", "i8"), ("length", "i4"), ("feature", "i4"), ("node", "i4"), ("n_nodes", "i4")]
+)
+
+
+@inline
+def _entry(row: int, value: float, previous: float, omits_zeros: bool) -> int:
+    kind = MISSING if value == np.inf else PAST_ZERO * (omits_zeros & (value > 0))
+    return row | kind | NEW * (value != previous)
+
+
+@exact_kernel
+def enter_dense(cells: Array, order: Array, runs: Array, n_values: Array, entries: Array) -> None:
+    """Fill the runs of some columns. `cells` (columns, rows) holds infinity for NaN."""
+    n_rows = cells.shape[1]
+    for column in range(runs.size):
+        n_zeros = 0
+        for row in range(n_rows):
+            n_zeros += cells[column, row] == 0
+        omits_zeros = 2 * n_zeros > n_rows
+        at, previous, distinct = runs[column].start, -np.inf, 0
+        for rank in range(n_rows):
+            row = order[column, rank]
+            value = item(cells, column * n_rows + row)
+            if not (omits_zeros and value == 0):
+                entries[at] = _entry(row, value, previous, omits_zeros)
+                at, previous, distinct = at + 1, value, distinct + (value != previous)
+        runs[column].length = at - runs[column].start
+        n_values[column] = distinct + omits_zeros
+
+
+@exact_kernel
+def enter_sparse(
+    cells: Array,
+    rows: Array,
+    features: Array,
+    order: Array,
+    runs: Array,
+    n_values: Array,
+    entries: Array,
+) -> None:
+    """Fill empty runs from the stored cells of a sparse matrix, taking them in `order` of value."""
+    previous = np.full(runs.size, -np.inf)
+    for cell in order:
+        value, feature = cells[cell], features[cell]
+        if value != 0:
+            run = runs[feature]
+            entries[run.start + run.length] = _entry(rows[cell], value, previous[feature], True)
+            run.length += 1
+            n_values[feature] += value != previous[feature]
+            previous[feature] = value
+
+
+@kernel
+def halve(
+    first: int,
+    last: int,
+    runs: Array,
+    entries: Array,
+    node_of: Array,
+    first_node: int,
+    n_open: Array,
+    n_left: Array,
+) -> None:
+    """Move the rows of the first half of each run's nodes to its front, keeping their order.
+
+    `node_of` (rows,) counts from the root, and runs count nodes from `first_node`. `n_open[i]` is
+    the number of nodes before the i-th that may be split. `n_left` (runs,) gets each front's length.
+    """
+    spare = np.empty(node_of.size + 1, np.uint32)
+    for index in range(first, last):
+        run = runs[index]
+        n_left[index] = 0
+        if run.n_nodes < 2 or n_open[run.node + run.n_nodes] == n_open[run.node]:
+            continue
+        middle = first_node + run.node + run.n_nodes // 2
+        left, right, left_new, right_new = run.start, 0, 0, 0
+        # Each entry is written to both sides and kept by one, so no branch depends on the data.
+        # A NEW flag stays pending for a side until that side keeps an entry.
+        for at in range(run.start, run.start + run.length):
+            entry = item(entries, at)
+            goes_right = int(node_of[entry & ROW] >= middle)
+            left_new, right_new = left_new | entry, right_new | entry
+            entries[np.uint64(left)] = entry | (left_new & NEW)
+            spare[np.uint64(right)] = entry | (right_new & NEW)
+            left, right = left + 1 - goes_right, right + goes_right
+            left_new, right_new = left_new & -goes_right, right_new & (goes_right - 1)
+        for moved in range(right):
+            entries[np.uint64(left + moved)] = spare[moved]
+        n_left[index] = left - run.start
+
+
+@inline
+def end_of_node(runs: Array, first: int) -> int:
+    """Where the runs end that belong to the same node as `runs[first]`."""
+    last = first + 1
+    while last < runs.size and runs[last].node == runs[first].node:
+        last += 1
+    return last
+
+
+@inline
+def _varies(entries: Array, start: int, length: int, n_rows: float) -> bool:
+    at = start + 1
+    while length == n_rows and at < start + length and not entries[at] & NEW:
+        at += 1
+    return length > 0 and (length < n_rows or at < start + length)
+
+
+@kernel
+def regroup(
+    runs: Array, n_left: Array, entries: Array, n_open: Array, n_rows: Array, halves: Array
+) -> tuple[int, bool]:
+    """List in `halves`, node by node, those halves of the runs that could still give a split.
+
+    Returns their number, and whether any is still shared by several nodes.
+    """
+    count, shared, first = 0, False, 0
+    while first < runs.size:
+        last = end_of_node(runs, first)
+        for side in range(2):
+            half = runs[first].n_nodes // 2
+            node = runs[first].node + side * half
+            n_nodes = runs[first].n_nodes - half if side else half
+            if n_open[node + n_nodes] == n_open[node]:
+                continue
+            shared |= n_nodes > 1
+            for index in range(first, last):
+                run, front = runs[index], n_left[index]
+                start, length = run.start + side * front, run.length - front if side else front
+                if _varies(entries, start, length, n_rows[node] if n_nodes == 1 else np.inf):
+                    kept = halves[count]
+                    kept.start, kept.length, kept.feature = start, length, run.feature
+                    kept.node, kept.n_nodes = node, n_nodes
+                    count += 1
+        first = last
+    return count, shared
+
+
+@inline
+def _scrambled(seed: int, feature: int, rank: int) -> int:
+    bits = (seed + (feature << 32) + rank + 1) * 0x2545F4914F6CDD1D
+    bits = (bits ^ (bits >> 29)) * 0x1B873593CC9E2D51
+    return bits ^ (bits >> 32)
+
+
+@kernel
+def hash_rows(runs: Array, entries: Array, seed: int, hashes: Array) -> None:
+    """Add to `hashes` (rows,) a scrambled form of each cell's rank among its column's values."""
+    shared = 0
+    for run in runs:
+        rank, zero_rank, has_zeros = 0, 1, run.length < hashes.size
+        for at in range(run.start, run.start + run.length):
+            zero_rank += entries[at] & ~ROW == NEW
+        # Every row gets the term of a zero, and rows that have an entry give it back.
+        zero = _scrambled(seed, run.feature, zero_rank)
+        shared += zero
+        for at in range(run.start, run.start + run.length):
+            entry = entries[at]
+            rank += entry & NEW != 0
+            skipped = has_zeros and entry & (PAST_ZERO | MISSING) != 0
+            hashes[entry & ROW] += _scrambled(seed, run.feature, rank + skipped) - zero
+    for row in range(hashes.size):
+        hashes[row] += shared

@@ -1,0 +1,123 @@
+"""Sort each column of the training rows once, for all the nodes of a tree to search."""
+
+from collections.abc import Callable
+from dataclasses import dataclass
+from itertools import pairwise
+from typing import Any
+
+import numpy as np
+from scipy import sparse
+
+from algorithms.core.arrays import Array, Matrix
+from algorithms.core.threads import run_each, thread_count
+from algorithms.trees.column_kernels import (
+    ROW,
+    RUN,
+    enter_dense,
+    enter_sparse,
+    halve,
+    hash_rows,
+    regroup,
+)
+
+_CELLS_SORTED_AT_ONCE = 1 << 16
+_ENTRIES_FOR_A_THREAD = 1 << 16
+#: The fixed cost of visiting a run, in entries.
+_RUN_COST = 12
+
+
+@dataclass(frozen=True)
+class Columns:
+    """Some rows of a matrix, in the form that `column_kernels` describes."""
+
+    X: Matrix
+    #: The rows of X that take part, or None for all. An entry's row is a position among them.
+    rows: Array | None
+    entries: Array
+    #: (features,): the runs of the root.
+    runs: Array
+    #: (features,): at least the number of distinct values, with "missing" as one.
+    n_values: Array
+
+    @property
+    def n_rows(self) -> int:
+        return int(self.X.shape[0] if self.rows is None else self.rows.size)
+
+    def cells(self, rows: Array, features: Array) -> Array:
+        """The values at these places; a negative row stands for a zero that has no entry."""
+        if not rows.size:
+            return np.empty(0)
+        found = self.X[rows if self.rows is None else self.rows[rows], features]
+        return np.where(rows < 0, 0.0, found)
+
+    def row_hashes(self, seed: int) -> Array:
+        """Random numbers that depend on each row's content, but not on its place or its units."""
+        hashes = np.zeros(self.n_rows, np.int64)
+        hash_rows(self.runs, self.entries, seed, hashes)
+        return hashes
+
+
+def sort_columns(X: Matrix, rows: Array | None = None) -> Columns:
+    if X.shape[0] > ROW:
+        raise ValueError(f"A tree takes at most {ROW:,} rows, and there are {X.shape[0]:,}.")
+    runs = np.zeros(X.shape[1], RUN)
+    runs["feature"] = np.arange(runs.size)
+    n_values = np.ones(runs.size, np.int32)
+    sort = _sort_sparse if sparse.issparse(X) else _sort_dense
+    return Columns(X, rows, sort(X, rows, runs, n_values), runs, n_values)
+
+
+def _sort_dense(X: Array, rows: Array | None, runs: Array, n_values: Array) -> Array:
+    n_rows = X.shape[0] if rows is None else rows.size
+    runs["start"] = np.arange(runs.size) * n_rows
+    entries = np.empty(runs.size * n_rows, np.uint32)
+    step = max(1, _CELLS_SORTED_AT_ONCE // n_rows)
+
+    def sort(first: int) -> None:
+        some = slice(first, first + step)
+        # NaN becomes infinity, since NumPy leaves its vector sort when it meets one.
+        cells = np.fmin((X[:, some] if rows is None else X[rows, some]).T, np.inf, order="C")
+        enter_dense(cells, cells.argsort(axis=1), runs[some], n_values[some], entries)
+
+    run_each(sort, range(0, runs.size, step))
+    return entries
+
+
+def _sort_sparse(X: Matrix, rows: Array | None, runs: Array, n_values: Array) -> Array:
+    X = X if rows is None else X[rows]
+    lengths = np.bincount(X.indices, minlength=runs.size)
+    runs["start"] = lengths.cumsum() - lengths
+    entries = np.empty(X.nnz, np.uint32)
+    cells = np.fmin(X.data, np.inf)
+    owners = np.repeat(np.arange(X.shape[0], dtype=np.int32), np.diff(X.indptr))
+    enter_sparse(cells, owners, X.indices, cells.argsort(), runs, n_values, entries)
+    return entries
+
+
+def visit_runs(kernel: Callable[..., None], runs: Array, *arguments: Any) -> None:
+    """Call `kernel(first, last, runs, *arguments)` in parallel, on shares of about equal work."""
+    work = (runs["length"] + _RUN_COST).cumsum()
+    n_shares = min(4 * thread_count(), work[-1] // _ENTRIES_FOR_A_THREAD)
+    if n_shares < 2:
+        kernel(0, runs.size, runs, *arguments)
+        return
+    inner = work.searchsorted(np.arange(1, n_shares) * (work[-1] / n_shares), "right").tolist()
+    run_each(lambda share: kernel(*share, runs, *arguments), pairwise([0, *inner, runs.size]))
+
+
+def deal(
+    runs: Array, entries: Array, node_of: Array, first_node: int, is_open: Array, n_rows: Array
+) -> Array:
+    """Divide runs that siblings share, until each node that `is_open` has its own.
+
+    `is_open` and `n_rows` are for the nodes from `first_node` on. Two siblings take one pass.
+    """
+    n_open = np.zeros(is_open.size + 1, np.int64)
+    is_open.cumsum(out=n_open[1:])
+    shared = True
+    while shared and runs.size:
+        n_left, halves = np.empty(runs.size, np.int32), np.empty(2 * runs.size, RUN)
+        visit_runs(halve, runs, entries, node_of, first_node, n_open, n_left)
+        count, shared = regroup(runs, n_left, entries, n_open, n_rows, halves)
+        runs = halves[:count]
+    return runs
