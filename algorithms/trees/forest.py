@@ -1,6 +1,6 @@
 """The one form of fitted trees, for a deep decision tree and for thousands of boosted ones alike.
 
-The nodes of all the trees lie in flat arrays. A node's children stand side by side, somewhere after
+The nodes lie in flat arrays, tree after tree. A node's children stand side by side, somewhere after
 it, and a row goes to `child[node] + branch`:
 
 - at a split on a number, branch 0 takes cells up to the threshold, and branch 1 the rest;
@@ -18,7 +18,7 @@ import numpy as np
 from algorithms.core.arrays import Array, Json, Matrix, plain
 from algorithms.core.saved import Saved, require
 from algorithms.core.threads import run_blocks
-from algorithms.trees.forest_kernels import Nodes, Rows, walk
+from algorithms.trees.forest_kernels import SWEEP_NODES, SWEEP_ROWS, Nodes, Rows, sweep, walk
 
 #: The `feature` of a node that has no children.
 LEAF = -1
@@ -28,6 +28,8 @@ _NO_INDICES = np.empty(0, np.int32)
 _NO_LEAVES = np.empty((0, 0), np.int32)
 _NO_TOTALS = np.empty((0, 0))
 _WALKS_FOR_A_THREAD = 1 << 14
+#: A sweep beats a walk up to about so many splits and listed codes in a tree, and tested features.
+_SWEEP_TESTS, _SWEEP_FEATURES = 400, 1 << 14
 
 
 @dataclass(kw_only=True, eq=False)
@@ -88,7 +90,10 @@ class Forest:
         """(rows, outputs): `base` (outputs,) plus the values of each row's leaves, tree by tree."""
         totals = np.empty((X.shape[0], base.size))
         totals[:] = base
-        self._walk(X, _NO_LEAVES, totals)
+        if X.shape[0] >= SWEEP_ROWS // 2 and self._suits_sweep:
+            self._sweep(X, totals)
+        else:
+            self._walk(X, _NO_LEAVES, totals)
         return totals
 
     def path(self, node: int) -> list[int]:
@@ -153,6 +158,8 @@ class Forest:
         parents, children = forest._links()
         each_once = np.array_equal(np.sort(np.concatenate([roots, children])), np.arange(n))
         require(each_once and (children > parents).all(), "the nodes are not linked as trees")
+        trees = roots.searchsorted(np.stack([parents, children]), side="right")
+        require((np.diff(roots) > 0).all() and (trees[0] == trees[1]).all(), "the trees overlap")
         return forest
 
     def _arrays(self) -> dict[str, Array]:
@@ -170,6 +177,18 @@ class Forest:
         run_blocks(
             walk, X.shape[0], rows, nodes, self.value, self.output, leaves, totals, grain=grain
         )
+
+    def _sweep(self, X: Matrix, totals: Array) -> None:
+        grain = 8 * _WALKS_FOR_A_THREAD // self.roots.size + SWEEP_ROWS
+        trees = (self._sparse_nodes, self.tested, self.value, self.output)
+        run_blocks(sweep, X.shape[0], self.kernel_inputs(X)[0], *trees, totals, grain=grain)
+
+    @cached_property
+    def _suits_sweep(self) -> bool:
+        tests = self.feature.size // 2 + self.codes.size
+        small = np.diff(self._dense_nodes.roots).max() <= SWEEP_NODES
+        narrow = self.tested.size <= _SWEEP_FEATURES
+        return bool(small and narrow and tests <= _SWEEP_TESTS * self.roots.size)
 
     def kernel_inputs(self, X: Matrix) -> tuple[Rows, Nodes]:
         """A matrix and these trees, as the kernels take them."""
@@ -201,7 +220,7 @@ class Forest:
             self.edges,
             self.codes,
             self.branches,
-            self.roots,
+            np.append(self.roots, np.int32(self.feature.size)),
         )
 
     @cached_property

@@ -1,7 +1,8 @@
 """Send rows down the trees of a `Forest`.
 
-A walk is a chain of dependent loads and unpredictable turns. So many (row, tree) pairs take one
-step each in turn, without branches, and the processor overlaps their loads.
+A walk is a chain of dependent loads and unpredictable turns. So in `walk` many (row, tree) pairs
+take one step each in turn, without branches, and the processor overlaps their loads. For small
+trees it is cheaper still to `sweep`: to try every split on a vector of rows.
 """
 
 from typing import NamedTuple
@@ -9,8 +10,12 @@ from typing import NamedTuple
 import numpy as np
 
 from algorithms.core.arrays import Array
+from algorithms.core.intrinsics import wide_vectors
 from algorithms.core.jit import exact_kernel, inline
+from algorithms.core.simd import item, load, select, splat, store
 
+#: The rows of one sweep, and the nodes of the largest tree that a byte can number.
+SWEEP_ROWS, SWEEP_NODES = 64, 256
 _WALKS_AT_ONCE = 256
 _SPARSE_CELLS_AT_ONCE = 1 << 14
 
@@ -28,6 +33,7 @@ class Nodes(NamedTuple):
     edges: Array
     codes: Array
     branches: Array
+    #: (trees + 1,): each tree's root, and the end of the last tree.
     roots: Array
 
 
@@ -64,12 +70,14 @@ def branch_taken(nodes: Nodes, node: int, cell: float) -> int:
 
 
 @inline
-def spread(rows: Rows, first: int, count: int, cells: Array, present: bool) -> None:
+def spread(
+    rows: Rows, first: int, count: int, cells: Array, strides: tuple[int, int], present: bool
+) -> None:
     """Write `count` sparse rows into the zeros of `cells`, or wipe them from it again."""
     for row in range(count):
         for entry in range(rows.indptr[first + row], rows.indptr[first + row + 1]):
             place = rows.places[rows.indices[entry]]
-            cells[row * rows.width + place] = rows.cells[entry] if present else 0.0
+            cells[row * strides[0] + place * strides[1]] = rows.cells[entry] if present else 0.0
 
 
 @inline
@@ -103,7 +111,7 @@ def walk(
     totals: Array,
 ) -> None:
     """Fill `leaves` (rows, trees), or if that is empty, add to `totals` (rows, outputs)."""
-    n_trees, is_sparse = nodes.roots.size, rows.indptr.size > 0
+    n_trees, is_sparse = nodes.roots.size - 1, rows.indptr.size > 0
     block = min(_WALKS_AT_ONCE // max(n_trees, 1), stop - start)
     block = max(1, min(block, _SPARSE_CELLS_AT_ONCE // rows.width) if is_sparse else block)
     cells = np.zeros(block * rows.width) if is_sparse else rows.cells
@@ -116,10 +124,10 @@ def walk(
                 at[row * n_trees + tree] = nodes.roots[tree]
                 starts[row * n_trees + tree] = (row if is_sparse else first + row) * rows.width
         if is_sparse:
-            spread(rows, first, count, cells, True)
+            spread(rows, first, count, cells, (rows.width, 1), True)
         _descend(nodes, cells, starts, at, going, count * n_trees)
         if is_sparse:
-            spread(rows, first, count, cells, False)
+            spread(rows, first, count, cells, (rows.width, 1), False)
         for row in range(count):
             for tree in range(n_trees):
                 leaf = at[row * n_trees + tree]
@@ -128,3 +136,73 @@ def walk(
                 else:
                     for k in range(value.shape[1]):
                         totals[first + row, output[tree] + k] += value[leaf, k]
+
+
+@inline
+def _sweep_tree(nodes: Nodes, root: int, end: int, tile: Array, ends: Array) -> None:
+    """From the last node back, find where each row would end from there: `ends` (nodes, rows)."""
+    for node in range(end - 1, root - 1, -1):
+        if item(nodes.child, node) == 0:
+            store(ends, (node - root) * SWEEP_ROWS, splat(np.uint8(node - root)))
+            continue
+        cells = load(tile, item(nodes.place, node) * SWEEP_ROWS, SWEEP_ROWS)
+        first = (item(nodes.child, node) - root) * SWEEP_ROWS
+        threshold, fallback = item(nodes.threshold, node), item(nodes.fallback, node)
+        chosen = load(ends, first + fallback * SWEEP_ROWS)
+        if np.isnan(threshold):
+            for entry in range(item(nodes.edges, node), item(nodes.edges, node + 1)):
+                listed = load(ends, first + item(nodes.branches, entry) * SWEEP_ROWS)
+                chosen = select(cells == item(nodes.codes, entry), listed, chosen)
+        else:
+            if fallback != 0:
+                chosen = select(cells <= threshold, load(ends, first), chosen)
+            if fallback != 1:
+                chosen = select(cells > threshold, load(ends, first + SWEEP_ROWS), chosen)
+        store(ends, (node - root) * SWEEP_ROWS, chosen)
+
+
+@inline
+def _aligned(memory: Array) -> Array:
+    """The part from the first cache line on; a vector across two lines takes twice as long."""
+    return memory[-np.int64(memory.ctypes.data) % 64 // memory.itemsize :]
+
+
+@exact_kernel
+def sweep(
+    start: int,
+    stop: int,
+    rows: Rows,
+    nodes: Nodes,
+    tested: Array,
+    value: Array,
+    output: Array,
+    totals: Array,
+) -> None:
+    """Add to `totals` as `walk` does, in the same order. `nodes` must use a spread row's places."""
+    wide_vectors()
+    is_sparse, width = rows.indptr.size > 0, value.shape[1]
+    tile = _aligned(np.zeros((tested.size + 2) * SWEEP_ROWS))  # (places, rows)
+    ends = _aligned(np.empty((SWEEP_NODES + 1) * SWEEP_ROWS, np.uint8))
+    sums = np.zeros((totals.shape[1], SWEEP_ROWS))
+    for first in range(start, stop, SWEEP_ROWS):
+        count = min(SWEEP_ROWS, stop - first)
+        if is_sparse:
+            spread(rows, first, count, tile, (1, SWEEP_ROWS), True)
+        for row in range(count):
+            for index in range(0 if is_sparse else tested.size):
+                cell = item(rows.cells, (first + row) * rows.width + tested[index])
+                tile[np.uint64((index + 1) * SWEEP_ROWS + row)] = cell
+            for k in range(totals.shape[1]):
+                sums[k, row] = totals[first + row, k]
+        for tree in range(output.size):
+            root = np.int64(nodes.roots[tree])
+            _sweep_tree(nodes, root, nodes.roots[tree + 1], tile, ends)
+            for k in range(width):
+                own = np.uint64(output[tree] + k)
+                for row in range(SWEEP_ROWS):
+                    sums[own, row] += item(value, (root + ends[row]) * width + k)
+        for row in range(count):
+            for k in range(totals.shape[1]):
+                totals[first + row, k] = sums[k, row]
+        if is_sparse:
+            spread(rows, first, count, tile, (1, SWEEP_ROWS), False)
