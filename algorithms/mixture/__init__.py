@@ -1,1 +1,5 @@
-__all__: list[str] = []
+"""Mixture models, fitted by EM."""
+
+from algorithms.mixture.gaussian_mixture import GaussianMixture
+
+__all__ = ["GaussianMixture"]
