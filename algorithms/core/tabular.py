@@ -16,7 +16,7 @@ from sklearn.utils.multiclass import check_classification_targets
 from sklearn.utils.validation import check_array, check_is_fitted, validate_data
 
 from algorithms.core.arrays import Array, Json, Matrix, plain
-from algorithms.core.catalogue import Task
+from algorithms.core.catalogue import Encoding, Task
 from algorithms.core.estimator import Estimator
 from algorithms.core.names import Feature, Names
 from algorithms.core.saved import Saved, require
@@ -90,6 +90,10 @@ class TableEstimator(Estimator):
     def importances(self) -> Array | None:
         """Each feature's non-negative weight in the model, or None if it has no such measure."""
         return None
+
+    def encoding(self) -> Encoding:
+        """The form in which this estimator, with its parameters, wants a table's columns."""
+        return self.facts.encoding
 
     def params_for(self, features: Sequence[Feature]) -> Json:
         """The library parameters that tell this estimator what kind of feature each column is."""
