@@ -1,1 +1,5 @@
-__all__: list[str] = []
+"""Gradient-boosted decision trees."""
+
+from algorithms.boosting.estimators import GradientBoostingClassifier, GradientBoostingRegressor
+
+__all__ = ["GradientBoostingClassifier", "GradientBoostingRegressor"]

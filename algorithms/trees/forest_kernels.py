@@ -96,7 +96,7 @@ def _descend(nodes: Nodes, cells: Array, starts: Array, at: Array, going: Array,
             node = np.uint32(nodes.child[node] + branch)
             at[walk], going[still] = node, walk
             still += np.uint64(nodes.child[node] != 0)
-        n_going = int(still)
+        n_going = int(np.int64(still))
 
 
 @exact_kernel

@@ -1,0 +1,114 @@
+"""The loops that choose a feature's bins and put its cells in them."""
+
+from typing import NamedTuple
+
+import numpy as np
+
+from algorithms.core.arrays import Array
+from algorithms.core.jit import exact_kernel, inline
+from algorithms.core.simd import item
+
+_ROWS_AT_ONCE = 64
+
+
+class Bins(NamedTuple):
+    """The training rows with each cell as a one-byte bin. The dense features come first."""
+
+    #: (rows, dense features), for histograms, and its transpose, for dividing a node's rows.
+    by_row: Array
+    by_column: Array
+    #: (features + 1,): where each feature's bins start in a histogram. Its last is for missing.
+    slots: Array
+    is_category: Array
+    #: (features,): the bin of the value 0, which a sparse feature's absent cells have.
+    zero_bin: Array
+    #: The sparse features as CSR, whose entries are slots of a histogram.
+    row_edges: Array
+    row_slots: Array
+    #: The sparse features as CSC, whose entries are bins.
+    column_edges: Array
+    column_rows: Array
+    column_bins: Array
+
+
+@exact_kernel
+def merge_equal(values: Array, weights: Array) -> int:
+    """Move the distinct ones of sorted values to the front, with their weights; count them."""
+    count = 0
+    for index in range(values.size):
+        if count and values[index] == values[count - 1]:
+            weights[count - 1] += weights[index]
+        elif not np.isnan(values[index]):
+            values[count], weights[count] = values[index], weights[index]
+            count += 1
+    return count
+
+
+@inline
+def _bin_weight(weights: Array, max_bins: int) -> float:
+    """The weight that fills a bin, when each value heavier than that has a bin to itself."""
+    full, n_heavy = np.inf, -1
+    while True:
+        light, heavy = 0.0, 0
+        for weight in weights:
+            light += weight if weight <= full else 0.0
+            heavy += weight > full
+        if heavy <= n_heavy or heavy >= max_bins:
+            return full
+        full, n_heavy = light / (max_bins - heavy), heavy
+
+
+@exact_kernel
+def choose_thresholds(values: Array, weights: Array, thresholds: Array) -> int:
+    """Cut distinct, sorted values into bins of even weight; return the number of thresholds."""
+    max_bins = thresholds.size + 1
+    full = _bin_weight(weights, max_bins) if values.size > max_bins else 0.0
+    count, filled = 0, 0.0
+    for index in range(values.size - 1):
+        filled += min(weights[index], full)
+        if filled + min(weights[index + 1], full) / 2 >= (count + 1) * full:
+            low, high = values[index], values[index + 1]
+            # Between neighbouring floats, the middle may round up to the higher one.
+            middle = low / 2 + high / 2
+            thresholds[count] = middle if low <= middle < high else low
+            count += 1
+            if count == thresholds.size:
+                break
+    return count
+
+
+@inline
+def _bin_of(cell: float, marks: Array, first: int, n_bins: int, is_category: bool) -> int:
+    """`marks[first:]` has each bin's highest value or its code. Bin `n_bins` takes the rest."""
+    found, count = first, n_bins
+    while count > 1:
+        half = count >> 1
+        found += half * (item(marks, found + half - 1) < cell)
+        count -= half
+    known = item(marks, found) == cell if is_category else not np.isnan(cell)
+    return found - first if known else n_bins
+
+
+@exact_kernel
+def bin_dense(start: int, stop: int, X: Array, source: Array, marks: Array, bins: Bins) -> None:
+    """Fill the dense features' bins for these rows. Feature f is made from column `source[f]`."""
+    by_row, by_column = bins.by_row, bins.by_column
+    for block in range(start, stop, _ROWS_AT_ONCE):
+        for feature in range(by_row.shape[1]):
+            first, is_category = int(np.int64(bins.slots[feature])), bins.is_category[feature]
+            n_bins = bins.slots[feature + 1] - first - 1
+            for row in range(block, min(block + _ROWS_AT_ONCE, stop)):
+                found = _bin_of(X[row, source[feature]], marks, first, n_bins, is_category)
+                by_row[row, feature] = by_column[feature, row] = found
+
+
+@exact_kernel
+def bin_runs(
+    cells: Array, edges: Array, marks: Array, slots: Array, is_category: Array, found: Array
+) -> None:
+    """Bin cells that come in a run for each feature, as CSC has them."""
+    for feature in range(edges.size - 1):
+        first = int(np.int64(slots[feature]))
+        n_bins = slots[feature + 1] - first - 1
+        for entry in range(edges[feature], edges[feature + 1]):
+            found[entry] = _bin_of(cells[entry], marks, first, n_bins, is_category[feature])

@@ -1,0 +1,69 @@
+"""Keep the rows of each leaf together, in ascending order, as leaves are split."""
+
+from typing import Any, NamedTuple
+
+import numpy as np
+
+from algorithms.boosting.bin_kernels import Bins
+from algorithms.core.arrays import Array
+from algorithms.core.jit import inline, kernel
+from algorithms.core.simd import item
+
+
+class Shard(NamedTuple):
+    """The rows that one thread looks after."""
+
+    rows: Array
+    #: (nodes, 2, 2): where each node's run of `rows` starts and stops. Its first run has the rows
+    #: that the tree learns from, and its second those that only need a prediction.
+    runs: Array
+    spare: Array
+    #: (all rows,): zeros, over which a sparse feature's bins are spread for a moment.
+    column: Array
+    #: (256,): 1 for the bins that go right.
+    sides: Array
+
+
+@kernel
+def divide(rows: Array, column: Array, sides: Array, spare: Array) -> int:
+    """Move the rows that go left to the front, and count them."""
+    n_left = n_right = np.uint64(0)
+    for index in range(rows.size):
+        row = rows[index]
+        right = np.uint64(item(sides, item(column, row)))
+        # Writing to both sides and advancing one costs less than a mispredicted branch.
+        rows[n_left] = spare[n_right] = row
+        n_left += np.uint64(1) - right
+        n_right += right
+    for index in range(n_right):
+        rows[n_left + index] = spare[index]
+    return int(np.int64(n_left))
+
+
+@inline
+def _spread(bins: Bins, feature: int, column: Array, present: bool) -> None:
+    own = feature - bins.by_row.shape[1]
+    zero = bins.zero_bin[feature]
+    for entry in range(bins.column_edges[own], bins.column_edges[own + 1]):
+        column[item(bins.column_rows, entry)] = (item(bins.column_bins, entry) ^ zero) * present
+
+
+@kernel
+def split_rows(bins: Bins, shard: Shard, split: Any, node: int, child: int) -> None:
+    """Deal a node's rows to its children, `child` and `child + 1`."""
+    is_sparse = split.feature >= bins.by_row.shape[1]
+    # A spread bin is stored XOR the zero bin, so that absent cells need no writing.
+    zero = bins.zero_bin[split.feature] if is_sparse else 0
+    for bin_ in range(bins.slots[split.feature + 1] - bins.slots[split.feature]):
+        shard.sides[bin_ ^ zero] = split.right[bin_ >> 6] >> (bin_ & 63) & 1
+    if is_sparse:
+        _spread(bins, split.feature, shard.column, True)
+    column = shard.column if is_sparse else bins.by_column[split.feature]
+    runs = shard.runs
+    for group in range(2):
+        start, stop = runs[node, group, 0], runs[node, group, 1]
+        middle = start + divide(shard.rows[start:stop], column, shard.sides, shard.spare)
+        runs[child, group, 0], runs[child, group, 1] = start, middle
+        runs[child + 1, group, 0], runs[child + 1, group, 1] = middle, stop
+    if is_sparse:
+        _spread(bins, split.feature, shard.column, False)
