@@ -1,1 +1,5 @@
-__all__: list[str] = []
+"""AdaBoost."""
+
+from algorithms.adaboost.adaboost import AdaBoostClassifier
+
+__all__ = ["AdaBoostClassifier"]

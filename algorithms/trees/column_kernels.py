@@ -8,7 +8,8 @@ column have no entries: they are the node's rows that the run lacks.
 import numpy as np
 
 from algorithms.core.arrays import Array
-from algorithms.core.jit import exact_kernel, inline, kernel
+from algorithms.core.borrowing import borrowing_kernel
+from algorithms.core.jit import exact_kernel, inline
 from algorithms.core.simd import item
 
 #: The value differs from that of the entry before.
@@ -72,11 +73,12 @@ def enter_sparse(
             previous[feature] = value
 
 
-@kernel
+@borrowing_kernel
 def halve(
     first: int,
     last: int,
     runs: Array,
+    spare: Array,
     entries: Array,
     node_of: Array,
     first_node: int,
@@ -86,9 +88,8 @@ def halve(
     """Move the rows of the first half of each run's nodes to its front, keeping their order.
 
     `node_of` (rows,) counts from the root, and runs count nodes from `first_node`. `n_open[i]` is
-    the number of nodes before the i-th that may be split. `n_left` (runs,) gets each front's length.
+    the number of nodes before the i-th that may be split. `n_left` gets each front's length.
     """
-    spare = np.empty(node_of.size + 1, np.uint32)
     for index in range(first, last):
         run = runs[index]
         n_left[index] = 0
@@ -128,7 +129,7 @@ def _varies(entries: Array, start: int, length: int, n_rows: float) -> bool:
     return length > 0 and (length < n_rows or at < start + length)
 
 
-@kernel
+@borrowing_kernel
 def regroup(
     runs: Array, n_left: Array, entries: Array, n_open: Array, n_rows: Array, halves: Array
 ) -> tuple[int, bool]:
@@ -165,7 +166,7 @@ def _scrambled(seed: int, feature: int, rank: int) -> int:
     return bits ^ (bits >> 32)
 
 
-@kernel
+@borrowing_kernel
 def hash_rows(runs: Array, entries: Array, seed: int, hashes: Array) -> None:
     """Add to `hashes` (rows,) a scrambled form of each cell's rank among its column's values."""
     shared = 0

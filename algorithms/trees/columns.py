@@ -2,6 +2,7 @@
 
 from collections.abc import Callable
 from dataclasses import dataclass
+from functools import partial
 from itertools import pairwise
 from typing import Any
 
@@ -94,15 +95,19 @@ def _sort_sparse(X: Matrix, rows: Array | None, runs: Array, n_values: Array) ->
     return entries
 
 
-def visit_runs(kernel: Callable[..., None], runs: Array, *arguments: Any) -> None:
-    """Call `kernel(first, last, runs, *arguments)` in parallel, on shares of about equal work."""
+def visit_runs(
+    kernel: Callable[..., None], runs: Array, scratch: Callable[[], Any], *arguments: Any
+) -> None:
+    """Call `kernel(first, last, runs, scratch(), *arguments)` in parallel, on equal shares."""
     work = (runs["length"] + _RUN_COST).cumsum()
     n_shares = min(4 * thread_count(), work[-1] // _ENTRIES_FOR_A_THREAD)
     if n_shares < 2:
-        kernel(0, runs.size, runs, *arguments)
+        kernel(0, runs.size, runs, scratch(), *arguments)
         return
     inner = work.searchsorted(np.arange(1, n_shares) * (work[-1] / n_shares), "right").tolist()
-    run_each(lambda share: kernel(*share, runs, *arguments), pairwise([0, *inner, runs.size]))
+    run_each(
+        lambda share: kernel(*share, runs, scratch(), *arguments), pairwise([0, *inner, runs.size])
+    )
 
 
 def deal(
@@ -114,10 +119,10 @@ def deal(
     """
     n_open = np.zeros(is_open.size + 1, np.int64)
     is_open.cumsum(out=n_open[1:])
-    shared = True
+    spare, shared = partial(np.empty, node_of.size, np.uint32), True
     while shared and runs.size:
         n_left, halves = np.empty(runs.size, np.int32), np.empty(2 * runs.size, RUN)
-        visit_runs(halve, runs, entries, node_of, first_node, n_open, n_left)
+        visit_runs(halve, runs, spare, entries, node_of, first_node, n_open, n_left)
         count, shared = regroup(runs, n_left, entries, n_open, n_rows, halves)
         runs = halves[:count]
     return runs

@@ -7,8 +7,8 @@ With class weights s_k that sum to w, a node's loss is
     ERROR     w - max s_k                (the weight of its mistakes)
 
 Each is a constant for the rows less a *purity*, and a split gains the purity of its parts less that
-of the whole. Squared error is SQUARES with a single s, the sum of the weighted residuals. Two classes
-also need only a single s under SQUARES and ERROR, which a scan can keep in a register.
+of the whole. Squared error is SQUARES with a single s, the sum of the weighted residuals. Two
+classes also need only a single s under SQUARES and ERROR, which a scan can keep in a register.
 
 A *tally* of some rows is a vector: their count, their weight, and from `SUMS` on their s_k.
 """
@@ -18,7 +18,8 @@ from typing import NamedTuple
 import numpy as np
 
 from algorithms.core.arrays import Array
-from algorithms.core.jit import exact_kernel, inline
+from algorithms.core.borrowing import borrowing_kernel
+from algorithms.core.jit import inline
 from algorithms.core.vector_math import log
 
 SQUARES, ENTROPY, ERROR = 0, 1, 2
@@ -191,33 +192,35 @@ def _set_two_class_amounts(examples: Examples, rows: Array, node_of: Array, leve
 
 
 @inline
-def _summarise_values(examples: Examples, rows: Array, node_of: Array, level: Level) -> None:
+def _summarise_values(
+    examples: Examples, rows: Array, node_of: Array, level: Level, shift: Array
+) -> None:
     # Sums are taken about one of the node's own values, so that a large offset costs no
     # precision, and equal values have a loss of exactly 0.
-    anchor, shift = np.zeros(level.loss.size), np.zeros(level.loss.size)
     for row in rows:
-        anchor[node_of[row] - level.first] = examples.values[row]
+        level.value[np.uint32(node_of[row] - level.first), 0] = examples.values[row]
     for row in rows:
         node, weight = np.uint32(node_of[row] - level.first), weight_of(examples, row)
         level.n_rows[node] += 1
         level.weight[node] += weight
-        shift[node] += weight * (examples.values[row] - anchor[node])
-    for index in range(level.loss.size):
+        shift[node] += weight * (examples.values[row] - level.value[node, 0])
+    for index in range(shift.size):
         shift[index] /= level.weight[index]
-        level.value[index, 0] = anchor[index] + shift[index]
     for row in rows:
         node = np.uint32(node_of[row] - level.first)
-        residual = (examples.values[row] - anchor[node]) - shift[node]
+        residual = (examples.values[row] - level.value[node, 0]) - shift[node]
         examples.amounts[row] = weight_of(examples, row) * residual
         level.loss[node] += examples.amounts[row] * residual
+    for index in range(shift.size):
+        level.value[index, 0] += shift[index]
 
 
-@exact_kernel
-def summarise(examples: Examples, rows: Array, node_of: Array, level: Level) -> None:
-    """Fill in a level of zeros from the rows in it, and set their `amounts`."""
+@borrowing_kernel
+def summarise(examples: Examples, rows: Array, node_of: Array, level: Level, spare: Array) -> None:
+    """Fill in a level of zeros from the rows in it, and set their `amounts`. `spare` is zeros."""
     if examples.n_classes:
         _summarise_classes(examples, rows, node_of, level)
         if examples.width == 1:
             _set_two_class_amounts(examples, rows, node_of, level)
     else:
-        _summarise_values(examples, rows, node_of, level)
+        _summarise_values(examples, rows, node_of, level, spare)

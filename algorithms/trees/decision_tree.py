@@ -51,7 +51,16 @@ _MOST_ID3_VALUES = 32
 _NODES_DESCRIBED = 511
 
 
-def loss_saved_by_feature(tree: Forest, loss: Array) -> Array:
+def without_weightless(
+    X: Matrix, y: Array, weights: Array | None
+) -> tuple[Matrix, Array, Array | None]:
+    """Drop the rows of weight 0, which would otherwise still place thresholds."""
+    if weights is None or weights.all():
+        return X, y, weights
+    return kernel_form(X[weights > 0]), y[weights > 0], weights[weights > 0]
+
+
+def _loss_saved_by_feature(tree: Forest, loss: Array) -> Array:
     """(features,): each one's share of the loss that the tree's splits removed."""
     saved = loss - np.bincount(tree.parent[1:], loss[1:], loss.size)
     is_split = tree.feature != LEAF
@@ -107,8 +116,7 @@ class DecisionTree(Supervised):
         """What a node predicts."""
 
     def _fit(self, X: Matrix, y: Array, weights: Array | None) -> None:
-        if weights is not None and not weights.all():
-            X, y, weights = kernel_form(X[weights > 0]), y[weights > 0], weights[weights > 0]
+        X, y, weights = without_weightless(X, y, weights)
         columns = sort_columns(X)
         rule, folds = self._rule(columns), self._folds(columns, y, weights)
         with portion(0, 1 / (1 + len(folds))):
@@ -172,7 +180,7 @@ class DecisionTree(Supervised):
         return self.tree_.leaves(X)[:, 0]
 
     def importances(self) -> Array:
-        return loss_saved_by_feature(self.tree_, self._loss)
+        return _loss_saved_by_feature(self.tree_, self._loss)
 
     @property
     def feature_importances_(self) -> Array:

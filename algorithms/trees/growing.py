@@ -1,6 +1,7 @@
 """Grow a tree, one level at a time: search every run, split the nodes, and deal out the runs."""
 
 from dataclasses import dataclass
+from functools import partial
 from itertools import count
 from typing import NamedTuple
 
@@ -12,8 +13,8 @@ from algorithms.trees.columns import Columns, deal, visit_runs
 from algorithms.trees.criteria import ENTROPY, Examples, Level, summarise
 from algorithms.trees.forest import LEAF, Forest
 from algorithms.trees.splits import MEMBER, SPLIT, choose, fallback_branches, split_nodes
-from algorithms.trees.subsets import search_subsets
-from algorithms.trees.thresholds import CANDIDATE, search_thresholds
+from algorithms.trees.subsets import search_subsets, subset_scratch
+from algorithms.trees.thresholds import CANDIDATE, search_thresholds, threshold_scratch
 
 _NO_REALS = np.empty(0)
 _NO_LABELS = np.empty(0, np.int32)
@@ -109,7 +110,7 @@ def _examples(y: Array, weights: Array | None, rule: Rule) -> Examples:
 def _summary(examples: Examples, rows: Array, node_of: Array, first: int, n: int) -> Level:
     value = np.zeros((n, max(examples.n_classes, 1)))
     level = Level(first, np.zeros(n, np.int32), np.zeros(n), np.zeros(n), value)
-    summarise(examples, rows, node_of, level)
+    summarise(examples, rows, node_of, level, np.zeros(n))
     return level
 
 
@@ -125,16 +126,20 @@ def _search(
     runs: Array, entries: Array, n_codes: Array, examples: Examples, level: Level, rule: Rule
 ) -> _Found:
     candidates, slots, branches = np.empty(runs.size, CANDIDATE), _NO_SLOTS, _NO_LABELS
-    shared = (runs, entries, n_codes, examples, level)
+    shared = (entries, n_codes, examples, level)
     n_categorical = np.count_nonzero(n_codes)
     if n_categorical < n_codes.size:
-        visit_runs(search_thresholds, *shared, rule.by_ratio, candidates)
+        scratch = partial(threshold_scratch, examples.width)
+        visit_runs(search_thresholds, runs, scratch, *shared, rule.by_ratio, candidates)
     if n_categorical:
         slots = np.zeros(runs.size + 1, np.int64)
-        np.minimum(runs["length"] + 1, n_codes[runs["feature"]]).cumsum(out=slots[1:])
+        n_groups = np.minimum(runs["length"] + 1, n_codes[runs["feature"]])
+        n_groups.cumsum(out=slots[1:])
+        space = partial(subset_scratch, n_groups.max(), examples.width)
         branches = np.empty(slots[-1], np.int32)
-        visit_runs(search_subsets, *shared, rule.multiway, candidates, slots, branches)
-    winners = choose(runs, candidates, n_codes, examples, level, rule.by_ratio, rule.epsilon)
+        visit_runs(search_subsets, runs, space, *shared, rule.multiway, candidates, slots, branches)
+    winners = np.full(level.loss.size, -1)
+    choose(runs, candidates, n_codes, examples, level, rule.by_ratio, rule.epsilon, winners)
     return _Found(winners, candidates, slots, branches)
 
 

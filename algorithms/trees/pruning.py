@@ -68,7 +68,7 @@ def cross_validated_alpha(
     `grow_without` grows a tree on the rows outside a fold.
     """
     links = np.unique(np.append(weakest_links(full.tree.parent, full.loss), 0.0))
-    # A subtree is best from one link's strength to the next, and their geometric mean stands for it.
+    # A subtree is best from one link's strength to the next; their geometric mean stands for it.
     alphas = np.sqrt(links) * np.sqrt(np.append(links[1:], 4 * links[-1]))
     losses, weights = np.zeros(alphas.size), np.ones(y.size) if weights is None else weights
     for number, held in enumerate(folds):

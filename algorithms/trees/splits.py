@@ -6,6 +6,7 @@ These kernels never see a value. They name one by a row that holds it, or by `ZE
 import numpy as np
 
 from algorithms.core.arrays import Array
+from algorithms.core.borrowing import borrowing_kernel
 from algorithms.core.jit import exact_kernel, inline
 from algorithms.core.simd import item
 from algorithms.trees.column_kernels import MISSING, NEW, PAST_ZERO, ROW, end_of_node
@@ -32,7 +33,7 @@ def _mean_threshold_gain(
     return total / max(count, 1)
 
 
-@exact_kernel
+@borrowing_kernel
 def choose(
     runs: Array,
     candidates: Array,
@@ -41,13 +42,13 @@ def choose(
     level: Level,
     by_ratio: bool,
     epsilon: float,
-) -> Array:
-    """(nodes,): the run whose candidate is best, or -1 if none scores `epsilon`.
+    winners: Array,
+) -> None:
+    """Set `winners` (nodes,) to the run whose candidate is best, where it scores `epsilon`.
 
     A cut that peels off a few rows has a high gain ratio for a tiny gain. So, as in Quinlan's C4.5,
     a threshold competes `by_ratio` only if it gains as much as the node's average threshold.
     """
-    winners = np.full(level.loss.size, -1, np.int64)
     first = 0
     while first < runs.size:
         node, last = runs[first].node, end_of_node(runs, first)
@@ -65,7 +66,6 @@ def choose(
         if best >= epsilon * weight:
             winners[node] = winner
         first = last
-    return winners
 
 
 @inline
@@ -121,7 +121,7 @@ def _send_by_category(
     return n_members
 
 
-@exact_kernel
+@borrowing_kernel
 def split_nodes(
     runs: Array,
     entries: Array,
@@ -136,13 +136,12 @@ def split_nodes(
     splits: Array,
     members: Array,
 ) -> tuple[int, int, int]:
-    """Record the winners in `splits` (nodes,) and `members`, and hand rows and runs to the children.
+    """Record the winners in `splits` (nodes,) and `members`, and hand on the rows and the runs.
 
     Rows that stay in a leaf drop out of `rows`. Returns the numbers of children, rows and members.
     """
     next_first = level.first + winners.size
     n_children = n_members = n_rows = 0
-    home_of_zeros = np.full(winners.size, -1, np.int64)
     for node in range(winners.size):
         split, winner = splits[node], winners[node]
         if winner < 0:
@@ -151,7 +150,6 @@ def split_nodes(
         run, found, number = runs[winner], candidates[winner], level.first + node
         has_zeros = run.length < level.n_rows[node]
         split.feature, split.missing = run.feature, found.missing
-        home_of_zeros[node] = split.child + found.zeros
         if n_codes[run.feature]:
             split.n_children, slot = found.cut, slots[winner]
             n_members = _send_by_category(
@@ -163,12 +161,14 @@ def split_nodes(
             _send_by_threshold(entries, run, found, has_zeros, split, node_of)
         n_children += split.n_children
     for row in rows:
-        home = node_of[row]
-        if home < next_first:
-            home = home_of_zeros[home - level.first]
-        if home >= 0:
-            node_of[row], rows[np.uint64(n_rows)] = home, row
-            n_rows += 1
+        # A row that has not moved is in a leaf, or is a zero that has no entry.
+        if node_of[row] < next_first:
+            stayed = np.uint32(node_of[row] - level.first)
+            if winners[stayed] < 0:
+                continue
+            node_of[row] = splits[stayed].child + candidates[winners[stayed]].zeros
+        rows[np.uint64(n_rows)] = row
+        n_rows += 1
     for run in runs:
         split = splits[run.node]
         # A leaf's runs pass to no node, at a place where no children begin.

@@ -6,10 +6,13 @@ more classes every division of up to ten categories is tried; beyond ten, the cu
 each of the node's heaviest classes' share. Missing cells form one more category.
 """
 
+from typing import NamedTuple
+
 import numpy as np
 
 from algorithms.core.arrays import Array
-from algorithms.core.jit import exact_kernel, inline
+from algorithms.core.borrowing import borrowing_kernel
+from algorithms.core.jit import inline
 from algorithms.core.simd import item
 from algorithms.trees.column_kernels import MISSING, NEW, PAST_ZERO, ROW
 from algorithms.trees.criteria import (
@@ -31,6 +34,21 @@ _EXHAUSTIVE_CATEGORIES = 10
 _ORDERING_CLASSES = 10
 # The tallies that a search keeps: these two, then one for each category.
 _TOTAL, _LEFT, _GROUPS = range(3)
+
+
+class Scratch(NamedTuple):
+    """One thread's working space, with an entry for each category of a run."""
+
+    tallies: Array
+    keys: Array
+    order: Array
+    branch: Array
+
+
+def subset_scratch(n_groups: int, width: int) -> Scratch:
+    tallies = np.empty((_GROUPS + n_groups, SUMS + width))
+    order, branch = np.empty(n_groups, np.uint32), np.empty(n_groups, np.uint32)
+    return Scratch(tallies, np.empty(n_groups), order, branch)
 
 
 @inline
@@ -161,11 +179,12 @@ def _try_ordered_subsets(
     return best
 
 
-@exact_kernel
+@borrowing_kernel
 def search_subsets(
     first: int,
     last: int,
     runs: Array,
+    scratch: Scratch,
     entries: Array,
     n_codes: Array,
     examples: Examples,
@@ -180,11 +199,7 @@ def search_subsets(
     The branch of each category that has entries goes into `branches`, from the run's slot on, and
     the candidate's `cut` is the number of branches.
     """
-    most = 0
-    for index in range(first, last):
-        most = max(most, min(n_codes[runs[index].feature], runs[index].length + 1))
-    tallies = np.zeros((_GROUPS + most, SUMS + examples.width))
-    keys, order, branch = np.zeros(most), np.empty(most, np.uint32), np.empty(most, np.uint32)
+    tallies, keys, order, branch = scratch
     for index in range(first, last):
         run, found = runs[index], candidates[index]
         if not n_codes[run.feature]:

@@ -9,7 +9,8 @@ from typing import NamedTuple
 import numpy as np
 
 from algorithms.core.arrays import Array
-from algorithms.core.jit import exact_kernel, inline
+from algorithms.core.borrowing import borrowing_kernel
+from algorithms.core.jit import inline
 from algorithms.core.simd import item
 from algorithms.trees.column_kernels import MISSING, NEW, PAST_ZERO, ROW
 from algorithms.trees.criteria import (
@@ -41,6 +42,11 @@ CANDIDATE = np.dtype(
 
 # The tallies that a search keeps.
 _TOTAL, _LEFT, _MISSING, _POSITIVE = range(4)
+
+
+def threshold_scratch(width: int) -> Array:
+    """One thread's working space."""
+    return np.empty((4, SUMS + width))
 
 
 class Stretch(NamedTuple):
@@ -219,11 +225,12 @@ def _search_run(
     return best
 
 
-@exact_kernel
+@borrowing_kernel
 def search_thresholds(
     first: int,
     last: int,
     runs: Array,
+    tallies: Array,
     entries: Array,
     n_codes: Array,
     examples: Examples,
@@ -235,7 +242,6 @@ def search_thresholds(
 
     Unless splits are chosen `by_ratio`, a run that cannot beat an earlier one offers `NO_GAIN`.
     """
-    tallies = np.zeros((4, SUMS + examples.width))
     node, margin, best = -1, 0.0, Cut(NO_GAIN, 0, 0.0)
     for index in range(first, last):
         run, found = runs[index], candidates[index]
