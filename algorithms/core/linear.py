@@ -95,9 +95,11 @@ class Hyperplanes:
             run_blocks(classify, n, *arguments, grain=row_grain(X, self.outputs))
         return labels
 
-    def terms(self, X: Matrix) -> tuple[Array, Matrix]:
-        """The intercept and the (rows, features) products wⱼxⱼ of each row's deciding score."""
-        chosen = self.labels(X) if self.outputs > 1 else np.zeros(X.shape[0], np.intp)
+    def terms(self, X: Matrix, chosen: Array | None = None) -> tuple[Array, Matrix]:
+        """The intercept and the (rows, features) products wⱼxⱼ of one score for each row: that of
+        the `chosen` output, or else the greatest."""
+        if chosen is None:
+            chosen = self.labels(X) if self.outputs > 1 else np.zeros(X.shape[0], np.intp)
         if not sparse.issparse(X):
             return self.intercept[chosen], X * self.coef[chosen]
         products = X.data * self.coef[np.repeat(chosen, np.diff(X.indptr)), X.indices]

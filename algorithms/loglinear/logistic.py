@@ -11,12 +11,10 @@ from algorithms.core.arrays import Array, Matrix
 from algorithms.core.catalogue import Method
 from algorithms.core.linear import LinearClassifier
 from algorithms.core.params import param
-from algorithms.loglinear.likelihood import LinearLikelihood
-from algorithms.loglinear.solvers import Solver, fit_planes
-from algorithms.optimize import Stopping
+from algorithms.loglinear.solvers import TEXTBOOK_FACTS, LogLinear
 
 
-class LogisticRegression(LinearClassifier):
+class LogisticRegression(LogLinear, LinearClassifier):
     """Binary and multinomial logistic regression, on dense or sparse features."""
 
     facts: ClassVar[Method] = Method(
@@ -24,18 +22,10 @@ class LogisticRegression(LinearClassifier):
         title="Logistic regression",
         summary="A fast linear classifier with well-calibrated probabilities and readable weights. "
         "A good first model for any table, and a strong one for text.",
-        chapter=6,
-        problem="classification",
-        kind="discriminative",
-        probabilistic="both",
-        form="log-linear",
-        model="P(y given x)",
-        strategy="maximum likelihood, plain or regularised",
-        loss="logistic",
-        algorithm="iterative scaling, gradient descent, quasi-Newton",
         example={"C": 1.0},
         search_space={"C": [0.01, 0.1, 1.0, 10.0, 100.0]},
         variants=[{"solver": "iis"}],
+        **TEXTBOOK_FACTS,
     )
 
     penalty: Literal["l2", "l1", "elasticnet", "none"] | None = param(
@@ -48,19 +38,6 @@ class LogisticRegression(LinearClassifier):
         None, "The share of L1 in `elasticnet`; a half if it is not given.", ge=0, le=1
     )
     fit_intercept: bool = param(True, "Learn an intercept, which is never penalised.")
-    solver: Solver = param(
-        "auto",
-        "`auto` is the fastest for the data's shape. The others are L-BFGS, Newton's method, "
-        "gradient descent, and generalised or improved iterative scaling.",
-    )
-    max_iter: int = param(1000, "The most iterations.", ge=1, le=1_000_000)
-    tol: float = param(
-        1e-4,
-        "Stop when ten iterations lower the objective by less than this share of it, or the next "
-        "promises under a hundredth of that.",
-        ge=0,
-        le=1,
-    )
 
     def check_params(self) -> None:
         super().check_params()
@@ -75,9 +52,6 @@ class LogisticRegression(LinearClassifier):
     def _fit(self, X: Matrix, y: Array, weights: Array | None) -> None:
         strength = 0.0 if self.penalty in (None, "none") else 1 / self.C
         l1 = strength * self._l1_share()
-        loss = LinearLikelihood.of(
-            X, y, weights, self.classes_.size, intercept=self.fit_intercept, strength=strength
+        self.planes_ = self._fit_planes(
+            X, y, weights, l1, strength - l1, intercept=self.fit_intercept
         )
-        stopping, training = Stopping(self.max_iter, self.tol), self._begin("penalised log loss")
-        self.planes_ = fit_planes(loss, l1, strength - l1, self.solver, stopping, training)
-        self.n_iter_ = training.iterations

@@ -12,7 +12,7 @@ from scipy import sparse
 
 from algorithms.core.arrays import Array, Matrix
 from algorithms.loglinear.likelihood import LinearLikelihood
-from algorithms.optimize import round_totals
+from algorithms.optimize import ScalingForm, round_totals
 
 
 def rescaled(loss: LinearLikelihood) -> LinearLikelihood:
@@ -42,28 +42,26 @@ def _split(loss: LinearLikelihood) -> tuple[Matrix, Matrix]:
     return Z.maximum(0), (-Z).maximum(0)
 
 
-class SplitFeatures:
+def scaling_form(loss: LinearLikelihood, n_totals: int) -> ScalingForm:
     """The features of a `rescaled` loss, with rows grouped by the total that their f# rounds to."""
+    weights = (np.ones(loss.y.size) if loss.weights is None else loss.weights) / loss.mass
+    positive, negative = _split(loss)
+    ups, downs = positive.sum(axis=1), negative.sum(axis=1)
+    sums = np.maximum(ups, downs) if loss.outputs == 1 else ups + (loss.outputs - 1) * downs
+    totals, levels = round_totals(sums * (weights > 0), n_totals)
+    members = [np.flatnonzero(levels == level) for level in range(totals.size)]
+    groups = [(rows, positive[rows].T, negative[rows].T) for rows in members]
 
-    def __init__(self, loss: LinearLikelihood, n_totals: int) -> None:
-        self.loss = loss
-        self.weights = (np.ones(loss.y.size) if loss.weights is None else loss.weights) / loss.mass
-        positive, negative = _split(loss)
-        ups, downs = positive.sum(axis=1), negative.sum(axis=1)
-        sums = np.maximum(ups, downs) if loss.outputs == 1 else ups + (loss.outputs - 1) * downs
-        self.totals, levels = round_totals(sums * (self.weights > 0), n_totals)
-        members = [np.flatnonzero(levels == level) for level in range(self.totals.size)]
-        self.groups = [(rows, positive[rows].T, negative[rows].T) for rows in members]
-        labels = loss.y[:, None] == np.arange(max(loss.outputs, 2))[-loss.outputs :]
-        self.observed = self._sums(labels).sum(axis=0)
+    def feature_sums(shares: Array) -> Array:
+        """(totals, weights), when each row's classes have these shares."""
+        inside = shares * weights[:, None]
+        outside = weights[:, None] - inside
+        parts = [up @ inside[rows] + down @ outside[rows] for rows, up, down in groups]
+        return np.reshape(parts, (totals.size, -1))
 
-    def _sums(self, shares: Array) -> Array:
-        """(totals, weights): the features' sums when each row's classes have these shares."""
-        inside = shares * self.weights[:, None]
-        outside = self.weights[:, None] - inside
-        sums = [up @ inside[rows] + down @ outside[rows] for rows, up, down in self.groups]
-        return np.reshape(sums, (len(sums), -1))
+    def expect(point: Array, expected: Array) -> float:
+        expected[:] = feature_sums(loss.probabilities(loss.planes(point), loss.X))
+        return loss(point, np.empty(point.size))
 
-    def expect(self, point: Array, expected: Array) -> float:
-        expected[:] = self._sums(self.loss.probabilities(self.loss.planes(point), self.loss.X))
-        return self.loss(point, np.empty(point.size))
+    labels = loss.y[:, None] == np.arange(max(loss.outputs, 2))[-loss.outputs :]
+    return ScalingForm(expect, feature_sums(labels).sum(axis=0), totals)

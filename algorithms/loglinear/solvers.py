@@ -1,20 +1,24 @@
-"""Send a log-linear model's loss to the solver that the user asked for."""
+"""What logistic regression and maximum entropy share: the choice of solver, and running it."""
 
+from collections.abc import Callable
 from dataclasses import replace
 from functools import partial
-from typing import Literal
+from typing import Any, Literal
 
-import numpy as np
-
-from algorithms.core.arrays import Array
+from algorithms.core.arrays import Array, Matrix
 from algorithms.core.linear import Hyperplanes
-from algorithms.core.progress import Training, portion
+from algorithms.core.params import param
+from algorithms.core.progress import Training, report, watch
+from algorithms.core.tabular import Classifier
 from algorithms.core.threads import serial_blas
 from algorithms.loglinear.curvature import SampledInverse, hessian
 from algorithms.loglinear.likelihood import LinearLikelihood
-from algorithms.loglinear.nonnegative import SplitFeatures, rescaled
+from algorithms.loglinear.nonnegative import rescaled, scaling_form
 from algorithms.optimize import (
+    Hessian,
+    Loss,
     Penalty,
+    ScalingForm,
     Stopping,
     gradient_descent,
     iterative_scaling,
@@ -22,39 +26,86 @@ from algorithms.optimize import (
     newton,
 )
 
-Solver = Literal["auto", "lbfgs", "newton", "gd", "gis", "iis"]
-
+#: The textbook's closing table has one row for both methods.
+TEXTBOOK_FACTS: dict[str, Any] = {
+    "chapter": 6,
+    "problem": "classification",
+    "kind": "discriminative",
+    "probabilistic": "both",
+    "form": "log-linear",
+    "model": "P(y given x)",
+    "strategy": "maximum likelihood, plain or regularised",
+    "loss": "logistic",
+    "algorithm": "iterative scaling, gradient descent, quasi-Newton",
+}
 #: How many values of f# each kind of iterative scaling tells apart.
-TOTALS = {"gis": 1, "iis": 16}
+_TOTALS = {"gis": 1, "iis": 16}
 
 
-def fit_planes(
-    loss: LinearLikelihood,
-    l1: float,
-    l2: float,
-    solver: Solver,
-    stopping: Stopping,
-    training: Training,
-) -> Hyperplanes:
-    """Minimise the summed loss + l1·‖w‖₁ + ½·l2·‖w‖²."""
-    if solver in TOTALS:
-        loss = rescaled(loss)
-    problem = loss.start(), loss.penalty(l1, l2), stopping, training
-    with serial_blas():
-        if solver in TOTALS:
-            split = SplitFeatures(loss, TOTALS[solver])
-            best = iterative_scaling(
-                split.expect, *problem, observed=split.observed, totals=split.totals
-            )
-        elif solver == "newton":
-            best = newton(loss, *problem, hessian=partial(hessian, loss))
-        elif solver == "gd":
-            best = gradient_descent(loss, *problem)
-        elif solver == "lbfgs":
-            best = lbfgs(loss, *problem)
-        else:
-            best = _fastest(loss, *problem)
-    return loss.planes(best)
+class LogLinear(Classifier):
+    solver: Literal["auto", "lbfgs", "newton", "gd", "gis", "iis"] = param(
+        "auto",
+        "`auto` is the fastest for the data's shape. The others are L-BFGS, Newton's method, "
+        "gradient descent, and generalised or improved iterative scaling.",
+    )
+    max_iter: int | None = param(
+        None,
+        "The most iterations; by default 1,000, or 10,000 for `gd`, `gis` and `iis`.",
+        ge=1,
+        le=1_000_000,
+    )
+    tol: float = param(
+        1e-4,
+        "Stop when ten iterations lower the objective by less than this share of it, or the next "
+        "promises under a hundredth of that. `gd`, `gis` and `iis` get a hundred iterations.",
+        ge=0,
+        le=1,
+    )
+
+    @property
+    def gives_scores(self) -> bool:
+        return True
+
+    @property
+    def n_iter_(self) -> int:
+        return self.training_.iterations
+
+    def _course(self) -> tuple[Stopping, Training]:
+        patience = 10 if self.solver in ("gd", *_TOTALS) else 1
+        stopping = Stopping(self.max_iter or 1000 * patience, self.tol, 10 * patience)
+        return stopping, self._begin("penalised log loss")
+
+    def _minimise(
+        self,
+        loss: Loss,
+        start: Array,
+        penalty: Penalty,
+        curvature: Hessian,
+        form: Callable[[int], ScalingForm],
+    ) -> Array:
+        problem = start, penalty, *self._course()
+        if self.solver in _TOTALS:
+            expect, observed, totals = form(_TOTALS[self.solver])
+            return iterative_scaling(expect, *problem, observed=observed, totals=totals)
+        if self.solver == "newton":
+            return newton(loss, *problem, hessian=curvature)
+        return gradient_descent(loss, *problem) if self.solver == "gd" else lbfgs(loss, *problem)
+
+    def _fit_planes(
+        self, X: Matrix, y: Array, weights: Array | None, l1: float, l2: float, *, intercept: bool
+    ) -> Hyperplanes:
+        """Minimise a linear model's summed loss + l1·‖w‖₁ + ½·l2·‖w‖²."""
+        n_classes = self.classes_.size
+        loss = LinearLikelihood.of(X, y, weights, n_classes, intercept=intercept, strength=l1 + l2)
+        if self.solver in _TOTALS:
+            loss = rescaled(loss)
+        problem = loss, loss.start(), loss.penalty(l1, l2)
+        with serial_blas():
+            if self.solver == "auto":
+                best = _fastest(*problem, *self._course())
+            else:
+                best = self._minimise(*problem, partial(hessian, loss), partial(scaling_form, loss))
+        return loss.planes(best)
 
 
 def _fastest(
@@ -66,8 +117,8 @@ def _fastest(
         sample = loss.sample(count)
         ratio = loss.mass / sample.mass
         prior = replace(penalty, l1=penalty.l1 * ratio, l2=penalty.l2 * ratio)
-        with portion(0, 0):
-            rough = _fastest(sample, start.copy(), prior, Stopping(50, 0.01), Training("sample"))
-        start = rough
+        with watch(None):
+            start = _fastest(sample, start, prior, Stopping(30, 0.01), Training("sample"))
+        report(0)
     precondition = None if penalty.l1 else SampledInverse(loss, penalty)
     return lbfgs(loss, start, penalty, stopping, training, precondition=precondition)

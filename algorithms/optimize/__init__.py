@@ -5,15 +5,17 @@ its course in a `Training`.
 """
 
 from algorithms.optimize.descent import Loss
-from algorithms.optimize.newton import cholesky_inverse, newton
+from algorithms.optimize.newton import Hessian, cholesky_inverse, newton
 from algorithms.optimize.problem import Penalty, Stopping
 from algorithms.optimize.quasi_newton import Inverse, gradient_descent, lbfgs
-from algorithms.optimize.scaling import iterative_scaling, round_totals
+from algorithms.optimize.scaling import ScalingForm, iterative_scaling, round_totals
 
 __all__ = [
+    "Hessian",
     "Inverse",
     "Loss",
     "Penalty",
+    "ScalingForm",
     "Stopping",
     "cholesky_inverse",
     "gradient_descent",

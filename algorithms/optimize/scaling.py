@@ -10,6 +10,7 @@ few totals, or to its greatest value everywhere, which is generalised iterative 
 """
 
 from collections.abc import Callable
+from typing import NamedTuple
 
 import numpy as np
 
@@ -23,6 +24,14 @@ from algorithms.optimize.problem import Monitor, Penalty, Stopping
 #: `expect(weights, expected)` returns the unpenalised loss, and overwrites `expected` (totals,
 #: weights) with each feature's expectation under the model, split by the total that f# rounds to.
 Expect = Callable[[Array, Array], float]
+
+
+class ScalingForm(NamedTuple):
+    """A model's loss, in the terms that `iterative_scaling` takes."""
+
+    expect: Expect
+    observed: Array
+    totals: Array
 
 
 def round_totals(sums: Array, count: int) -> tuple[Array, Array]:

@@ -1,1 +1,5 @@
-__all__: list[str] = []
+"""The perceptron, in its primal and dual forms."""
+
+from algorithms.perceptron.perceptron import Perceptron
+
+__all__ = ["Perceptron"]
