@@ -10,8 +10,9 @@ import os
 import re
 from collections.abc import Callable
 from functools import cache
+from numbers import Number
 from pathlib import Path
-from typing import Any, TypeVar, cast
+from typing import Any, TypeVar, cast, get_args, get_origin
 
 import numba
 import platformdirs
@@ -77,6 +78,7 @@ class Locator:
 
 
 def _compile(function: Function, **options: Any) -> Function:
+    options["_nrt"] = not hasattr(function, "is_bare")
     compiled = numba.njit(nogil=True, error_model="numpy", no_cfunc_wrapper=True, **options)(
         function
     )
@@ -100,14 +102,34 @@ def exact_kernel(function: Function) -> Function:
     return _compile(function, fastmath=False)
 
 
+def bare(function: Function) -> Function:
+    """Mark a kernel, below its decorator, as one that neither allocates nor returns an array.
+
+    It then counts no references. Numba otherwise does so, atomically, whenever a loop passes an
+    array on or takes one from a tuple, and threads that share the array fight over the count.
+    """
+    vars(function)["is_bare"] = True
+    return function
+
+
+def _only_numbers(hint: Any) -> bool:
+    if get_origin(hint) is tuple:
+        return all(map(_only_numbers, get_args(hint)))
+    return hint is None or (isinstance(hint, type) and issubclass(hint, Number))
+
+
 def inline(function: Function) -> Function:
-    """A small helper that LLVM always folds into the kernels that call it."""
+    """A small helper that LLVM always folds into the kernels that call it.
+
+    It is `bare` if its signature says that it returns nothing, numbers or a plain tuple of them.
+    """
     return cast(
         Function,
         numba.njit(
             error_model="numpy",
             fastmath={"contract"},
             forceinline=True,
+            _nrt=not _only_numbers(function.__annotations__.get("return", Any)),
             no_cpython_wrapper=True,
             no_cfunc_wrapper=True,
         )(function),

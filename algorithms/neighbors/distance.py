@@ -7,7 +7,7 @@ It is taken from the differences, so a large common offset costs no precision. T
 import numpy as np
 
 from algorithms.core.arrays import Array
-from algorithms.core.jit import inline, kernel
+from algorithms.core.jit import bare, inline, kernel
 from algorithms.core.simd import fma, item, largest, load, maximum, splat, total
 from algorithms.core.vector_math import exp, log
 
@@ -43,6 +43,7 @@ def _sum_and_largest(a: Array, i: int, b: Array, j: int, d: int) -> tuple[float,
 
 
 @kernel
+@bare
 def _any_power(a: Array, i: int, b: Array, j: int, d: int, p: float, peak: float) -> float:
     """L_p with the gaps measured against the largest, so that no power overflows."""
     powers = 0.0
