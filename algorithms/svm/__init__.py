@@ -1,1 +1,5 @@
-__all__: list[str] = []
+"""Support vector machines."""
+
+from algorithms.svm.classifier import SVC
+
+__all__ = ["SVC"]

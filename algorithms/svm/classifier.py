@@ -1,0 +1,274 @@
+"""The support vector machine (chapter 7).
+
+Model:     a separating hyperplane in a kernel's feature space, f(x) = Σ αᵢyᵢK(xᵢ, x) + b.
+Strategy:  the widest margin: minimise ½‖w‖² + C Σ max(0, 1 − yᵢf(xᵢ)), or allow no violation.
+Algorithm: SMO on the dual problem, or dual coordinate descent for the linear kernel.
+"""
+
+from functools import partial
+from typing import Annotated, Literal
+
+import numpy as np
+from pydantic import Field
+from scipy import sparse
+
+from algorithms.core.arrays import Array, Json, Matrix
+from algorithms.core.catalogue import Method
+from algorithms.core.density import fastest_form
+from algorithms.core.linear import Hyperplanes, Moments, column_moments
+from algorithms.core.names import Names
+from algorithms.core.params import param
+from algorithms.core.progress import portion
+from algorithms.core.saved import Saved, require
+from algorithms.core.tabular import Answer, Classifier, kernel_form
+from algorithms.core.threads import thread_count
+from algorithms.svm import calibration
+from algorithms.svm.coordinate import CoordinateDescent
+from algorithms.svm.decision import Decision, KernelDecision, LinearDecision, Support
+from algorithms.svm.gram import Shift, Space, centre_of
+from algorithms.svm.gram_kernels import LINEAR, POLY, RBF, SIGMOID, Kernel
+from algorithms.svm.machines import Solution, SolverMaker, record, sides_for, solve_all
+from algorithms.svm.smo import SMO
+
+_FUNCTIONS = {"linear": LINEAR, "poly": POLY, "rbf": RBF, "sigmoid": SIGMOID}
+#: `auto` leaves linear problems of up to this many rows to SMO, which solves them more exactly.
+_SMO_ROWS = 2000
+
+
+class SVC(Classifier):
+    """A support vector classifier, for two classes or many."""
+
+    facts = Method(
+        type="svm",
+        title="Support vector machine",
+        summary="Separates classes by the widest margin. With a kernel it draws smooth, curved "
+        "boundaries on up to some hundred thousand rows; the linear form suits text and any size.",
+        chapter=7,
+        problem="binary classification",
+        kind="discriminative",
+        probabilistic="no",
+        form="non-linear",
+        model="separating hyperplane",
+        strategy="maximise the soft margin",
+        loss="hinge",
+        algorithm="SMO",
+        example={"kernel": "rbf", "C": 2.0, "probability": True},
+        search_space={"C": [0.3, 1.0, 3.0, 10.0, 30.0], "gamma": ["scale", 0.01, 0.03, 0.1, 0.3]},
+        variants=[{"kernel": "linear", "solver": "dual_cd"}],
+    )
+
+    C: float = param(
+        1.0, "The cost of violating the margin. Higher fits the rows more closely.", gt=0, le=1e15
+    )
+    margin: Literal["soft", "hard"] = param(
+        "soft", "`hard` allows no violation, ignores `C`, and needs separable classes."
+    )
+    kernel: Literal["linear", "poly", "rbf", "sigmoid"] = param(
+        "rbf", "x·z, (γ x·z + coef0)^degree, exp(−γ‖x − z‖²) or tanh(γ x·z + coef0)."
+    )
+    gamma: Literal["scale", "auto"] | Annotated[float, Field(gt=0)] = param(
+        "scale", "The kernel's γ: `scale` is 1/(features × their variance), `auto` 1/features."
+    )
+    degree: int = param(3, "The degree of the polynomial kernel.", ge=1, le=50)
+    coef0: float = param(0.0, "The constant in the polynomial and sigmoid kernels.")
+    probability: bool = param(
+        False, "Also give probabilities, calibrated on held-out rows at the cost of extra fits."
+    )
+    solver: Literal["auto", "smo", "dual_cd"] = param(
+        "auto",
+        "SMO, or dual coordinate descent, which needs the linear kernel and a soft margin; "
+        f"`auto` takes it for those above {_SMO_ROWS:,} rows, or on sparse features.",
+    )
+    multi_class: Literal["auto", "ovo", "ovr"] = param(
+        "auto",
+        "A machine for each pair of classes, or for each class against the rest; "
+        "`auto` takes pairs, except for the linear kernel on sparse features.",
+    )
+    tol: float = param(
+        1e-3,
+        "SMO stops when no optimality condition is violated by more than this, and coordinate "
+        "descent when the duality gap is this fraction of the objective.",
+        gt=0,
+        le=1,
+    )
+    max_iter: int | None = param(
+        None,
+        "The most working sets (SMO) or rounds of passes (coordinate descent) for a machine; "
+        "by default 2,000 and one for every four rows, or 1,000.",
+        ge=1,
+    )
+    shrinking: bool = param(True, "Let SMO set aside variables that seem settled at a bound.")
+    cache_size: float = param(100.0, "Megabytes for SMO's cache of kernel rows.", ge=0, le=65_536)
+    random_state: int | None = param(
+        0, "Seeds the order of coordinate descent, and the calibration's folds.", ge=0
+    )
+
+    def check_params(self) -> None:
+        super().check_params()
+        if self.solver == "dual_cd" and (self.kernel, self.margin) != ("linear", "soft"):
+            raise ValueError("solver='dual_cd' needs kernel='linear' and margin='soft'.")
+        if (self.kernel, self.margin) == ("sigmoid", "hard"):
+            raise ValueError(
+                "margin='hard' cannot use the sigmoid kernel, which is not positive definite."
+            )
+
+    @property
+    def gives_probabilities(self) -> bool:
+        return self.probability
+
+    @property
+    def gives_scores(self) -> bool:
+        return True
+
+    def _fit(self, X: Matrix, y: Array, weights: Array | None) -> None:
+        X, rng = fastest_form(X), np.random.default_rng(self.random_state)
+        moments = column_moments(X, weights)
+        self.gamma_ = self._gamma_for(moments)
+        weights = np.ones(y.size) if weights is None else weights
+        train = partial(self._train, X, y, moments, int(rng.integers(2**31)))
+
+        def held_out_scores(rows: Array) -> Array:
+            others = weights.copy()
+            others[rows] = 0
+            return train(others)[0].scores(kernel_form(X[rows]))
+
+        folds = calibration.folds_of(y, weights, rng) if self.probability else []
+        with portion(0, 1 / (1 + len(folds))):
+            self._decision, solutions = train(weights)
+        with portion(1 / (1 + len(folds)), 1):
+            self._slope = calibration.fit_slope(held_out_scores, folds, y, weights)
+        record(self._begin("dual objective"), solutions)
+
+    def _gamma_for(self, moments: Moments) -> float:
+        if not isinstance(self.gamma, str):
+            return float(self.gamma)
+        with np.errstate(over="ignore"):
+            variance = float(np.square(moments.deviations).mean() + moments.means.var())
+        usable = self.gamma == "scale" and 1e-300 < variance < 1e300
+        return 1 / (self.n_features_in_ * (variance if usable else 1.0))
+
+    @property
+    def _function(self) -> Kernel:
+        return _FUNCTIONS[self.kernel], self.gamma_, float(self.coef0), int(self.degree)
+
+    def _train(
+        self, X: Matrix, y: Array, moments: Moments, seed: int, weights: Array
+    ) -> tuple[Decision, list[Solution]]:
+        linear, is_sparse = self.kernel == "linear", sparse.issparse(X)
+        # A weight for every word and pair of classes would be huge, and no more accurate.
+        pairwise = {"ovo": True, "ovr": False, "auto": not (linear and is_sparse)}[self.multi_class]
+        sides = sides_for(self.classes_.size, pairwise)
+        # Moving the origin changes only b for these two kernels, and for the others everything.
+        movable = self.kernel in ("linear", "rbf")
+        shift = Shift(centre_of(X, moments.means) if movable else np.zeros(X.shape[1]))
+        space = Space(shift(X), self._function)
+        large = linear and self.margin == "soft" and (is_sparse or y.size > _SMO_ROWS)
+        descend = self.solver == "dual_cd" or (self.solver == "auto" and large)
+        solutions = self._solve(space, sides, y, weights, seed if descend else None)
+
+        support = Support.of(solutions, None if descend else X, y)
+        intercepts = np.array([solution.intercept for solution in solutions])
+        if not linear:
+            return KernelDecision(sides, support, intercepts, self._function, shift), solutions
+        w = np.array([space.weighted_sum(solution.rows, solution.beta) for solution in solutions])
+        planes = Hyperplanes.of(w, intercepts - w @ shift.centre, moments.deviations)
+        return LinearDecision(sides, support, planes), solutions
+
+    def _solve(
+        self, space: Space, sides: Array, y: Array, weights: Array, seed: int | None
+    ) -> list[Solution]:
+        """By coordinate descent if there is a seed for it, and otherwise by SMO."""
+        costs = self.C * weights if self.margin == "soft" else np.where(weights > 0, np.inf, 0)
+        make: SolverMaker
+        if seed is not None:
+            make = partial(CoordinateDescent, space, tol=float(self.tol), seed=seed)
+            return solve_all(sides, y, costs, make, self.max_iter or 1000, threaded=False)
+        share = int(self.cache_size * 2**20) // min(len(sides), thread_count())
+        make = partial(SMO, space, tol=float(self.tol), cache_bytes=share, shrinking=self.shrinking)
+        return solve_all(sides, y, costs, make, self.max_iter or 2000 + y.size // 4, threaded=True)
+
+    def answer(self, X: Matrix) -> Answer:
+        scores = self._decision.scores(X)
+        if self.probability:
+            shares = calibration.probabilities(scores, self._slope)
+            return Answer(shares.argmax(axis=1), shares, scores)
+        labels = (scores > 0).astype(np.intp) if scores.ndim == 1 else scores.argmax(axis=1)
+        return Answer(labels, None, scores)
+
+    def explain(self, X: Matrix, names: Names) -> list[Json]:
+        return self._decision.explain(X, names)
+
+    def describe(self, names: Names) -> Json:
+        return {
+            "kernel": self.kernel,
+            "gamma": None if self.kernel == "linear" else self.gamma_,
+            **self._decision.describe(names),
+            **self._decision.support.describe(names),
+        }
+
+    def importances(self) -> Array | None:
+        if not isinstance(self._decision, LinearDecision):
+            return None
+        moves: Array = np.abs(self.coef_).mean(axis=0) * self._decision.planes.deviations
+        return moves
+
+    @property
+    def coef_(self) -> Array:
+        """w, as (machines, features)."""
+        if not isinstance(self._decision, LinearDecision):
+            raise AttributeError("Only the linear kernel has coef_.")
+        return self._decision.planes.coef
+
+    @property
+    def intercept_(self) -> Array:
+        """b of each machine."""
+        return self._decision.intercepts
+
+    @property
+    def support_(self) -> Array:
+        """The support vectors' row numbers, ascending."""
+        return self._decision.support.rows
+
+    @property
+    def support_vectors_(self) -> Matrix:
+        if self._decision.support.vectors is None:
+            raise AttributeError("Coordinate descent keeps no support_vectors_; see support_.")
+        return self._decision.support.vectors
+
+    @property
+    def n_support_(self) -> Array:
+        """The number of support vectors in each class."""
+        return np.bincount(self._decision.support.labels, minlength=self.classes_.size)
+
+    @property
+    def dual_coef_(self) -> Array:
+        """αy, as (machines, support vectors)."""
+        coefficients: Array = self._decision.support.coefficients.toarray()
+        return coefficients
+
+    def _save(self) -> Json:
+        decision = self._decision
+        return {
+            "gamma": self.gamma_,
+            "slope": self._slope,
+            "pairwise": bool(decision.sides.min() >= 0),
+            "support": decision.support.save(),
+            "decision": decision.save(),
+        }
+
+    def _restore(self, saved: Saved) -> None:
+        self.gamma_, self._slope = saved.number("gamma"), saved.number("slope")
+        require(
+            0 < self.gamma_ < np.inf and 0 < self._slope < 1e6, "gamma or slope is out of range"
+        )
+        n_classes, d, part = self.classes_.size, self.n_features_in_, saved.part("decision")
+        pairwise = saved.value("pairwise", bool)
+        machines = n_classes * (n_classes - 1) // 2 if pairwise or n_classes == 2 else n_classes
+        support = Support.restore(saved.part("support"), machines, n_classes, d)
+        sides = sides_for(n_classes, pairwise)
+        if self.kernel == "linear":
+            self._decision = LinearDecision(sides, support, Hyperplanes.restore(part, d, machines))
+            return
+        require(support.vectors is not None, "the support vectors are missing")
+        intercepts, shift = part.array("intercepts", (machines,)), Shift(part.array("centre", (d,)))
+        self._decision = KernelDecision(sides, support, intercepts, self._function, shift)

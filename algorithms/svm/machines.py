@@ -1,0 +1,99 @@
+"""Many classes from binary machines.
+
+`sides` is (machines, 2): the class that a positive margin stands for, and the class that a negative
+one does, or REST. A class's score is its worst margin in the machines where it has a side. A class
+that wins all its contests therefore has the only positive score, and that score is one machine's
+margin, which can be explained exactly.
+"""
+
+import threading
+from collections.abc import Callable
+from typing import NamedTuple
+
+import numpy as np
+
+from algorithms.core.arrays import Array
+from algorithms.core.progress import StopReason, Training, portion, report
+from algorithms.core.threads import run_each, thread_count
+from algorithms.svm.dual import DualSolver
+from algorithms.svm.score_kernels import REST
+
+#: Makes a solver from the members' row numbers, their signs and their costs.
+SolverMaker = Callable[[Array, Array, Array], DualSolver]
+
+
+def sides_for(n_classes: int, pairwise: bool) -> Array:
+    if n_classes == 2:
+        return np.array([[1, 0]])
+    if pairwise:
+        return np.column_stack(np.triu_indices(n_classes, 1))
+    return np.column_stack([np.arange(n_classes), np.full(n_classes, REST)])
+
+
+class Solution(NamedTuple):
+    #: The support vectors' row numbers, and their β.
+    rows: Array
+    beta: Array
+    intercept: float
+    history: list[float]
+    stop_reason: StopReason
+
+
+def _solve(solver: DualSolver, max_iter: int, abandoned: threading.Event) -> Solution:
+    history: list[float] = []
+    reason, progress = None, 0.0
+    while reason is None and len(history) < max_iter and not abandoned.is_set():
+        reason = solver.step()
+        history.append(solver.objective)
+        progress = max(progress, solver.progress)
+        report(progress, solver.objective)
+    support = np.flatnonzero(solver.beta)
+    rows, beta = solver.members[support], solver.beta[support]
+    return Solution(rows, beta, solver.intercept(), history, reason or "max_iter")
+
+
+def solve_all(
+    sides: Array, y: Array, costs: Array, make: SolverMaker, max_iter: int, *, threaded: bool
+) -> list[Solution]:
+    """Train every machine on the rows whose cost is not 0. `threaded` solvers use all cores."""
+    everyone = np.flatnonzero(costs)
+    by_class = [everyone[y[everyone] == label] for label in range(sides.max() + 1)]
+    abandoned = threading.Event()
+
+    def train(machine: int) -> Solution:
+        positive, negative = sides[machine]
+        members = everyone
+        if negative != REST and len(sides) > 1:
+            members = np.concatenate([by_class[positive], by_class[negative]])
+        signs = np.where(y[members] == positive, 1.0, -1.0)
+        if abs(signs.sum()) == signs.size:  # One side has no rows, so the other always wins.
+            return Solution(members[:0], signs[:0], float(signs[:1].sum()), [0.0], "converged")
+        try:
+            with (
+                portion(machine / len(sides), (machine + 1) / len(sides)),
+                np.errstate(over="ignore", invalid="ignore"),
+            ):
+                return _solve(make(members, signs, costs[members]), max_iter, abandoned)
+        except BaseException:
+            abandoned.set()
+            raise
+
+    if threaded and len(sides) < 2 * thread_count():
+        return [train(machine) for machine in range(len(sides))]
+    return run_each(train, range(len(sides)))
+
+
+def record(training: Training, solutions: list[Solution]) -> None:
+    """Sum the machines' objectives by iteration; the machine that fared worst gives the reason."""
+    sums = np.zeros(max(len(solution.history) for solution in solutions))
+    for solution in solutions:
+        sums[: len(solution.history)] += solution.history
+        sums[len(solution.history) :] += solution.history[-1]
+    training.history, training.iterations = sums.tolist(), sums.size
+    reasons = {solution.stop_reason for solution in solutions}
+    training.stop(max(reasons, key=["converged", "no_progress", "max_iter"].index))
+    if "no_progress" in reasons:
+        training.warnings.append(
+            "Rounding errors outgrew tol before the solver converged, so the model may be poor. "
+            "Scale the features, or lower C, gamma or degree."
+        )

@@ -1,0 +1,139 @@
+"""Sequential minimal optimisation, on one working set at a time.
+
+SMO moves two variables a step, chosen by second-order information. Here the steps run within a few
+hundred of the worst violators, whose kernel values fit the processor's cache; the other variables'
+errors are then brought up to date in one matrix product, instead of two long rows a step.
+"""
+
+import numpy as np
+
+from algorithms.core.arrays import Array
+from algorithms.core.progress import StopReason, report
+from algorithms.core.shortlist import shortlists
+from algorithms.svm.cache import KernelRows
+from algorithms.svm.dual import OVERFLOW, DualSolver
+from algorithms.svm.gram import Space
+from algorithms.svm.smo_kernels import extremes, optimise, worst_violators
+
+_WORKING_SET = 256
+_MAX_STEPS = 20_000
+_SHRINK_EVERY = 8
+#: A hard margin narrower than this, beside the points' norms, counts as none.
+_NARROWEST = 1e-5
+
+
+class SMO(DualSolver):
+    def __init__(
+        self,
+        space: Space,
+        members: Array,
+        y: Array,
+        costs: Array,
+        tol: float,
+        *,
+        cache_bytes: int,
+        shrinking: bool,
+    ) -> None:
+        super().__init__(space, members, y, costs, tol)
+        self._cache_bytes, self._shrinking = cache_bytes, shrinking
+        self._hard = bool(np.isinf(costs[0]))
+        self._errors = y.copy()
+        self._variables = self.beta, self.low, self.high, self._errors
+        self._diagonal = np.abs(space.diagonal(members))
+        if not np.isfinite(self._diagonal).all():
+            raise ValueError(OVERFLOW)
+        #: Variables that shrinking set aside, each lot with the β for which its errors hold.
+        self._dormant: list[tuple[Array, Array]] = []
+        self._working = np.empty(0, np.int64)
+        self._rounds = 0
+        self._activate_all()
+
+    def step(self) -> StopReason | None:
+        self._optimise_working_set()
+        self._rounds += 1
+        if self._hard:
+            self._check_separable()
+        # Errors are sums of terms of this size, so a smaller violation is rounding.
+        goal = max(self.tol, 1e-16 * float((np.abs(self.beta) * self._diagonal).sum()))
+        if self.shortfall <= goal and self._dormant:
+            self._wake()
+        if self.shortfall <= goal:
+            return "converged" if self.shortfall <= self.tol else "no_progress"
+        if self._shrinking and self._rounds % _SHRINK_EVERY == 0:
+            self._shrink()
+        return None
+
+    def intercept(self) -> float:
+        """The error that all points on the margin share, or the middle of its possible range."""
+        free = self._is_free(slice(None))
+        if free.any():
+            return float(self._errors[free].mean())
+        return sum(extremes(self._variables, np.arange(self.y.size))) / 2
+
+    def _is_free(self, which: Array | slice) -> Array:
+        beta = self.beta[which]
+        return (self.low[which] < beta) & (beta < self.high[which])
+
+    def _measure(self) -> None:
+        self._top, self._bottom = extremes(self._variables, self._active)
+        self.shortfall = self._top - self._bottom
+
+    def _activate_all(self) -> None:
+        self._active = np.arange(self.y.size)
+        self._rows = KernelRows(self.space, self.members, self._active, self._cache_bytes)
+        self._measure()
+
+    def _optimise_working_set(self) -> None:
+        if self._active.size <= _WORKING_SET:
+            working, tol = self._active, self.tol / 2
+        else:
+            # Free variables stay a while: they are the ones that the newcomers must trade with.
+            held = self._working[self._is_free(self._working)][: _WORKING_SET // 2]
+            lists = shortlists(2, (_WORKING_SET - held.size) // 2)
+            newcomers = worst_violators(self._variables, self._active, held, *lists)
+            working = np.concatenate([newcomers, held])
+            tol = max(self.tol / 2, self.shortfall / 10)
+        members = self.members[working]
+        gram = self.space.values(members, self.space.columns(members))
+        changes, change = optimise(gram, self._variables, working, tol, _MAX_STEPS)
+        self._working, self.objective = working, self.objective + change
+
+        moved = working[changes != 0]
+        sums = self._rows.weighted_sum(moved, changes[changes != 0], self._is_free(moved))
+        if not (np.isfinite(self.objective) and np.isfinite(sums).all()):
+            raise ValueError(OVERFLOW)
+        self._errors[self._active] -= sums
+        self._measure()
+
+    def _check_separable(self) -> None:
+        """‖w‖/Σα is at least the margin for any feasible α, so it exposes a margin of nothing."""
+        total = np.abs(self.beta).sum()
+        squared_norm = 2 * (self.objective + total)
+        if squared_norm <= (self._diagonal.max() or 1) * (_NARROWEST * total) ** 2:
+            raise ValueError(
+                "No hard margin exists: this kernel cannot separate the classes. Use margin='soft'."
+            )
+
+    def _shrink(self) -> None:
+        """Set aside variables that are pressed against a bound harder than any other pulls."""
+        active = self._active
+        beta, errors = self.beta[active], self._errors[active]
+        idle = (beta == self.low[active]) & (errors < self._bottom)
+        idle |= (beta == self.high[active]) & (errors > self._top)
+        if active.size > _WORKING_SET and 4 * np.count_nonzero(idle) > active.size:
+            self._dormant.append((active[idle], self.beta.copy()))
+            self._rows.narrow(active, np.flatnonzero(~idle))
+            self._active = active[~idle]
+
+    def _wake(self) -> None:
+        """Bring the dormant variables' errors up to date, so that the test covers them all."""
+        del self._rows
+        for dormant, before in self._dormant:
+            rows = KernelRows(self.space, self.members, dormant, cache_bytes=0)
+            moved = np.flatnonzero(self.beta != before)
+            for part in np.array_split(moved, moved.size // 1024 + 1):
+                changes = self.beta[part] - before[part]
+                self._errors[dormant] -= rows.weighted_sum(part, changes, np.zeros(part.size, bool))
+                report(self.progress)
+        self._dormant.clear()
+        self._activate_all()
