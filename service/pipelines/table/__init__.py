@@ -1,0 +1,1 @@
+"""The pipeline for tables: cells to features, features to answers, answers to metrics."""

@@ -1,0 +1,224 @@
+"""The features that numbers, dates and texts become, each with what it learned in training."""
+
+from collections import Counter
+from collections.abc import Callable, Iterator, Sequence
+from dataclasses import dataclass
+from functools import cached_property
+from itertools import chain, repeat
+from typing import NamedTuple, Self
+
+import numpy as np
+
+from algorithms.core.arrays import Array, Json
+from algorithms.core.catalogue import Encoding
+from algorithms.core.names import Feature
+from algorithms.core.saved import Saved, require
+from algorithms.core.threads import run_each
+from service.pipelines.table.inputs import Input
+from service.pipelines.table.words import words
+
+_DAY = 86_400
+_CONTINUOUS = "days_since_1970"
+
+
+class Entries(NamedTuple):
+    """The non-zero cells of some features, in order of row and then of column."""
+
+    rows: Array
+    columns: Array
+    values: Array
+
+
+def _calendar(seconds: Array, unit: str, within: str) -> Array:
+    """How many whole `unit`s each moment is past the start of its `within`."""
+    moments = np.floor(seconds).astype("datetime64[s]")
+    elapsed: Array = moments.astype(f"datetime64[{unit}]") - moments.astype(f"datetime64[{within}]")
+    return elapsed.astype(np.float64)
+
+
+_DATE_PARTS: dict[str, Callable[[Array], Array]] = {
+    _CONTINUOUS: lambda seconds: seconds / _DAY,
+    "year": lambda seconds: (
+        seconds.astype("datetime64[s]").astype("datetime64[Y]").view(int) + 1970
+    ),
+    "month": lambda seconds: _calendar(seconds, "M", "Y") + 1,
+    "day": lambda seconds: _calendar(seconds, "D", "M") + 1,
+    "weekday": lambda seconds: (seconds // _DAY + 3) % 7 + 1,  # Monday is 1
+    "hour": lambda seconds: seconds % _DAY / 3600,
+}
+
+
+def _date_part(seconds: Array, part: str) -> Array:
+    gaps = np.isnan(seconds)
+    return np.where(gaps, np.nan, _DATE_PARTS[part](np.where(gaps, 0.0, seconds)))
+
+
+def _mean_and_deviation(values: Array) -> tuple[float, float]:
+    """Of the values that are there. The deviation of a constant is given as 1."""
+    if np.isnan(values.min()):
+        values = values[~np.isnan(values)]
+    if not values.size or (low := values.min()) == (high := values.max()):
+        return (float(values[0]) if values.size else 0.0), 1.0
+    unit = max(-low, high)  # in this unit no square overflows or vanishes
+    centred = values / unit
+    centred -= (mean := centred.mean())
+    deviation = np.sqrt(np.einsum("i,i", centred, centred) / values.size) * unit
+    return float(mean * unit), float(deviation) or 1.0
+
+
+@dataclass(frozen=True)
+class Numbers:
+    """Numbers, truth values and the parts of dates; then an indicator for each column with gaps."""
+
+    inputs: Sequence[Input]
+    encoding: Encoding
+    #: For each input, the parts that stand for it if it is a date.
+    parts: list[list[str]]
+    #: One entry for each feature but the indicators.
+    means: Array
+    deviations: Array
+
+    @classmethod
+    def fit(cls, inputs: Sequence[Input], encoding: Encoding, numbers: Array) -> Self:
+        parts = [
+            _varying_parts(numbers[:, j]) if column.rule.type == "datetime" else []
+            for j, column in enumerate(inputs)
+        ]
+        moments = np.array(run_each(_mean_and_deviation, _expanded(numbers, parts).T))
+        return cls(inputs, encoding, parts, *moments.reshape(-1, 2).T.copy())
+
+    @classmethod
+    def restore(cls, inputs: Sequence[Input], encoding: Encoding, saved: Saved) -> Self:
+        parts = [part.strings("parts") for part in saved.parts("dates")]
+        dated = [column.rule.type == "datetime" for column in inputs]
+        known = set(chain.from_iterable(parts)) <= set(_DATE_PARTS)
+        require(
+            known and [_CONTINUOUS in p for p in parts] == dated, "the dates' parts are not known"
+        )
+        shape = (sum(len(p) or 1 for p in parts),)
+        deviations = saved.array("deviations", shape)
+        require((deviations > 0).all(), "a feature's deviation is not positive")
+        return cls(inputs, encoding, parts, saved.array("means", shape), deviations)
+
+    def save(self) -> Json:
+        dates = [{"parts": parts} for parts in self.parts]
+        return {"dates": dates, "means": self.means, "deviations": self.deviations}
+
+    @cached_property
+    def _dated(self) -> bool:
+        return any(self.parts)
+
+    @cached_property
+    def _marked(self) -> list[int]:
+        """The inputs whose gaps get an indicator."""
+        return [j for j, column in enumerate(self.inputs) if column.gaps and self.encoding.one_hot]
+
+    @cached_property
+    def _sources(self) -> list[tuple[Input, str]]:
+        pairs = zip(self.inputs, self.parts, strict=True)
+        return [(column, part) for column, parts in pairs for part in parts or [""]]
+
+    @cached_property
+    def _scaling(self) -> tuple[Array, Array]:
+        scaled = [self.encoding.scale and c.rule.type != "boolean" for c, _ in self._sources]
+        return np.where(scaled, self.means, 0.0), np.where(scaled, self.deviations, 1.0)
+
+    def features(self) -> Iterator[Feature]:
+        for (column, part), offset, scale in zip(self._sources, *self._scaling, strict=True):
+            name = f"{column.name}:{part}" if part else column.name
+            if column.rule.type != "boolean":
+                yield Feature(name, column.name, offset=float(offset), scale=float(scale))
+            elif self.encoding.one_hot:
+                yield Feature(name, column.name, "indicator")
+            else:
+                yield Feature(name, column.name, "category", (False, True))
+        for j in self._marked:
+            yield Feature(f"{self.inputs[j].name} is missing", self.inputs[j].name, "indicator")
+
+    def typical(self) -> Json:
+        """For each input, a cell near its mean."""
+        cells: Json = {}
+        for (column, part), mean in zip(self._sources, self.means.tolist(), strict=True):
+            if part == _CONTINUOUS:
+                cells[column.name] = str(np.datetime64(round(min(max(mean, -7e5), 2.9e6)), "D"))
+            elif not part:
+                cells[column.name] = mean > 0.5 if column.rule.type == "boolean" else _short(mean)
+        return cells
+
+    def encode(self, numbers: Array) -> Array:
+        values = _expanded(numbers, self.parts) if self._dated else numbers
+        if self.encoding.one_hot and (gaps := np.isnan(values)).any():
+            values = np.where(gaps, self.means, values)
+        if self.encoding.scale:
+            offsets, scales = self._scaling
+            values = (values - offsets) / scales
+        return np.hstack([values, np.isnan(numbers[:, self._marked])]) if self._marked else values
+
+
+def _short(number: float) -> float:
+    return round(number) if 100 <= abs(number) < 2**53 else float(f"{number:.3g}")
+
+
+def _varying_parts(seconds: Array) -> list[str]:
+    seen = seconds[~np.isnan(seconds)]
+    varying = [part for part in _DATE_PARTS if seen.size and np.ptp(_date_part(seen, part))]
+    return varying or [_CONTINUOUS]
+
+
+def _expanded(numbers: Array, parts: list[list[str]]) -> Array:
+    if not any(parts):
+        return numbers
+    columns = [
+        _date_part(values, part) if part else values
+        for values, own in zip(numbers.T, parts, strict=True)
+        for part in own or [""]
+    ]
+    return np.array(columns).T
+
+
+@dataclass(frozen=True)
+class Words:
+    """The words of one text column. One that training did not keep is passed over."""
+
+    name: str
+    encoding: Encoding
+    vocabulary: list[str]
+    #: Each word's inverse document frequency.
+    rarity: Array
+
+    @classmethod
+    def fit(cls, name: str, encoding: Encoding, texts: Sequence[str | None]) -> Self:
+        counts = Counter(chain.from_iterable(map(set, map(words, filter(None, texts)))))
+        kept = sorted(sorted(counts), key=counts.__getitem__, reverse=True)[: encoding.max_words]
+        holding = np.array([counts[word] for word in kept], np.float64)
+        return cls(name, encoding, kept, 1 + np.log((1 + len(texts)) / (1 + holding)))
+
+    @classmethod
+    def restore(cls, name: str, encoding: Encoding, saved: Saved) -> Self:
+        vocabulary = saved.strings("vocabulary")
+        rarity = saved.array("rarity", (len(vocabulary),))
+        require((rarity > 0).all(), "a word's rarity is not positive")
+        return cls(name, encoding, vocabulary, rarity)
+
+    def save(self) -> Json:
+        return {"vocabulary": self.vocabulary, "rarity": self.rarity}
+
+    @cached_property
+    def _positions(self) -> dict[str, int]:
+        return {word: position for position, word in enumerate(self.vocabulary)}
+
+    def features(self) -> Iterator[Feature]:
+        return (Feature(f"{self.name}:{word}", self.name, "word") for word in self.vocabulary)
+
+    def encode(self, texts: Sequence[str | None]) -> Entries:
+        split = [words(text) if text else [] for text in texts]
+        found = np.fromiter(map(self._positions.get, chain.from_iterable(split), repeat(-1)), int)
+        width = max(len(self.vocabulary), 1)
+        cells = np.repeat(np.arange(len(texts)) * width, list(map(len, split))) + found
+        cells, counts = np.unique(cells[found >= 0], return_counts=True)
+        rows, columns = np.divmod(cells, width)
+        if self.encoding.text == "tfidf":
+            values = (1 + np.log(counts)) * self.rarity[columns]
+            return Entries(rows, columns, values / np.sqrt(np.bincount(rows, values**2))[rows])
+        values = counts.astype(np.float64) if self.encoding.text == "counts" else np.ones(len(rows))
+        return Entries(rows, columns, values)

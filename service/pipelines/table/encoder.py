@@ -1,0 +1,243 @@
+"""The one encoder: fitted on training rows, saved in the model, and used by every route.
+
+Its features come in this order: numbers, categories, words, and LIBSVM's columns.
+"""
+
+from collections.abc import Iterator, Sequence
+from dataclasses import asdict, dataclass, replace
+from functools import cached_property
+from typing import Self
+
+import numpy as np
+from pydantic import TypeAdapter
+from scipy import sparse
+
+from algorithms.core.arrays import Array, Json, Matrix, plain
+from algorithms.core.catalogue import Encoding
+from algorithms.core.names import Feature
+from algorithms.core.saved import Saved, require
+from algorithms.core.tabular import kernel_form
+from algorithms.core.threads import run_each
+from service.datasets.dataset import Dataset
+from service.errors import Invalid, listing
+from service.pipelines.table.blocks import Entries, Numbers, Words
+from service.pipelines.table.inputs import UNSEEN, Cells, Input, Reader, Surprises
+
+MOST_CATEGORIES = 10_000
+#: Rows that are encoded together, few enough to stay in the processor's cache.
+_BLOCK_ROWS = 8192
+_NARROW = 200
+_LARGE_CELLS = 1 << 27
+
+
+def _input(data: Dataset, name: str) -> Input:
+    series, rule = data.frame.get_column(name), data.column(name).rule
+    categories: list[str] = []
+    if rule.type == "categorical":
+        seen = series.drop_nulls().rename("value").value_counts()
+        commonest = seen.sort(["count", "value"], descending=[True, False]).head(MOST_CATEGORIES)
+        categories = commonest.get_column("value").sort().to_list()
+    return Input(name=name, rule=rule, categories=tuple(categories), gaps=series.null_count() > 0)
+
+
+def read(reader: Reader, data: Dataset, surprises: Surprises) -> Cells:
+    if reader.sparse_range and data.sparse is not None:
+        return reader.read_sparse(data.sparse, data.first_index)
+    if data.sparse is not None:
+        raise Invalid(f"The dataset is a LIBSVM file, but the model takes {listing(reader.names)}.")
+    return reader.read_frame(data.frame, surprises, "The dataset")
+
+
+@dataclass(frozen=True)
+class Encoder:
+    reader: Reader
+    encoding: Encoding
+    numbers: Numbers
+    texts: list[Words]
+    #: What each of LIBSVM's columns is divided by: its largest size, which keeps it sparse.
+    sparse_scales: Array
+    makes_sparse: bool
+
+    @classmethod
+    def fit(
+        cls, data: Dataset, features: Sequence[str], encoding: Encoding, sparse_allowed: bool
+    ) -> tuple[Self, Cells]:
+        """The encoder, and the training rows as it read them."""
+        n_sparse = 0 if data.sparse is None else data.sparse.shape[1]
+        inputs = [_input(data, name) for name in features]
+        reader = Reader(inputs, range(data.first_index, data.first_index + n_sparse))
+        cells = read(reader, data, Surprises())
+        numbers = Numbers.fit(reader.numbers, encoding, cells.numbers)
+        texts = [
+            Words.fit(column.name, encoding, column_cells)
+            for column, column_cells in zip(reader.texts, cells.texts, strict=True)
+        ]
+        scales = np.ones(n_sparse)
+        if cells.sparse is not None and encoding.scale:
+            largest = abs(cells.sparse).max(axis=0).toarray()
+            scales = np.where(largest > 0, largest, 1.0)
+        encoder = cls(reader, encoding, numbers, texts, scales, makes_sparse=True)
+        if not encoder.width:
+            raise ValueError(f"There is nothing to learn from: {listing(features)} has no words.")
+        sample = encoder.encode(cells.between(0, 1000))
+        density, n_cells = sample.nnz / np.prod(sample.shape), data.n_rows * encoder.width
+        large = n_cells > _LARGE_CELLS
+        worthwhile = (encoder.width > _NARROW and density < 0.1) or (large and density < 0.4)
+        if worthwhile and large and not sparse_allowed:
+            raise ValueError(
+                f"This method needs dense features, and these columns make {encoder.width:,} of "
+                "them for each row. Exclude the columns of text or of many categories."
+            )
+        return replace(encoder, makes_sparse=bool(worthwhile and sparse_allowed)), cells
+
+    @classmethod
+    def restore(cls, saved: Saved) -> Self:
+        inputs = [Input.model_validate(column) for column in saved.value("inputs", list)]
+        names_and_categories = [[c.name for c in inputs], *(c.categories for c in inputs)]
+        require(all(len(set(g)) == len(g) for g in names_and_categories), "a name stands twice")
+        encoding = TypeAdapter(Encoding).validate_python(saved.value("encoding", dict))
+        scales, first = saved.array("sparse_scales", (None,)), saved.integer("first_index", 0, 1)
+        require((scales > 0).all() and bool(inputs) != bool(scales.size), "the inputs are unsound")
+        reader = Reader(inputs, range(first, first + scales.size))
+        vocabularies = saved.parts("texts")
+        require(len(vocabularies) == len(reader.texts), "a text column has no vocabulary")
+        return cls(
+            reader,
+            encoding,
+            Numbers.restore(reader.numbers, encoding, saved.part("numbers")),
+            [
+                Words.restore(column.name, encoding, part)
+                for column, part in zip(reader.texts, vocabularies, strict=True)
+            ],
+            scales,
+            saved.value("makes_sparse", bool),
+        )
+
+    def save(self) -> Json:
+        return {
+            "inputs": [column.model_dump(mode="json") for column in self.reader.inputs],
+            "encoding": asdict(self.encoding),
+            "numbers": self.numbers.save(),
+            "texts": [text.save() for text in self.texts],
+            "sparse_scales": self.sparse_scales,
+            "first_index": self.reader.sparse_range.start,
+            "makes_sparse": self.makes_sparse,
+        }
+
+    def features(self) -> Iterator[Feature]:
+        yield from self.numbers.features()
+        for column in self.reader.categories:
+            name = column.name
+            if not self.encoding.one_hot:
+                yield Feature(name, name, "category", column.categories)
+                continue
+            levels = [f"{name}={value}" for value in column.categories]
+            for level in levels + [f"{name} is missing"] * column.gaps:
+                yield Feature(level, name, "indicator")
+        for text in self.texts:
+            yield from text.features()
+        for index, scale in zip(self.reader.sparse_range, self.sparse_scales.tolist(), strict=True):
+            yield Feature(str(index), str(index), scale=scale)
+
+    @cached_property
+    def _levels(self) -> Array:
+        return np.array([len(column.categories) for column in self.reader.categories], np.intp)
+
+    @cached_property
+    def _starts(self) -> Array:
+        """Where the features of each categorical column begin, of each text, LIBSVM's, the end."""
+        one_hot = self.encoding.one_hot
+        widths = [
+            sum(1 for _ in self.numbers.features()),
+            *(len(c.categories) + c.gaps if one_hot else 1 for c in self.reader.categories),
+            *(len(text.vocabulary) for text in self.texts),
+            self.sparse_scales.size,
+        ]
+        return np.cumsum(widths)
+
+    @cached_property
+    def width(self) -> int:
+        return int(self._starts[-1])
+
+    def encode(self, cells: Cells) -> Matrix:
+        n = len(cells.numbers)
+        if n <= _BLOCK_ROWS:
+            return self._encode_block(cells)
+        starts = range(0, n, _BLOCK_ROWS)
+        if self.makes_sparse:
+            blocks = [self._encode_block(cells.between(s, s + _BLOCK_ROWS)) for s in starts]
+            return kernel_form(sparse.vstack(blocks, "csr"))
+        X = np.empty((n, self.width))
+
+        def fill(start: int) -> None:
+            stop = start + _BLOCK_ROWS
+            X[start:stop] = self._encode_block(cells.between(start, stop))
+
+        run_each(fill, starts)
+        return X
+
+    def _encode_block(self, cells: Cells) -> Matrix:
+        dense = self.numbers.encode(cells.numbers)
+        if cells.codes.size and not self.encoding.one_hot:
+            known = (cells.codes != UNSEEN) & (cells.codes < self._levels)
+            dense = np.concatenate([dense, np.where(known, cells.codes, np.nan)], axis=1)
+        if self.makes_sparse:
+            rows, columns = dense.nonzero()
+            parts = [Entries(rows, columns, dense[rows, columns]), *self._entries(cells)]
+            return _csr(parts, (len(dense), self.width))
+        if dense.shape[1] == self.width:
+            return dense if dense.flags.c_contiguous else plain(dense)
+        X = np.zeros((len(dense), self.width))
+        X[:, : dense.shape[1]] = dense
+        for rows, columns, values in self._entries(cells):
+            X[rows, columns] = values
+        return X
+
+    def _entries(self, cells: Cells) -> Iterator[Entries]:
+        if cells.codes.size and self.encoding.one_hot:
+            rows, inputs = (cells.codes != UNSEEN).nonzero()
+            yield Entries(
+                rows, self._starts[inputs] + cells.codes[rows, inputs], np.ones(len(rows))
+            )
+        starts = self._starts[len(self.reader.categories) :]
+        for text, texts, start in zip(self.texts, cells.texts, starts, strict=False):
+            rows, columns, values = text.encode(texts)
+            yield Entries(rows, start + columns, values)
+        if (block := cells.sparse) is not None:
+            rows = np.repeat(np.arange(block.shape[0]), np.diff(block.indptr))
+            yield Entries(rows, block.indices, block.data / self.sparse_scales[block.indices])
+
+    def warnings(self, surprises: Surprises) -> list[str]:
+        """What was done about each surprise."""
+        filled = {column.name for column in self.reader.numbers if self.encoding.one_hot}
+        unknown = "It counts as none of the known categories." if self.encoding.one_hot else ""
+        unknown = unknown or "The model's rule for a missing value was used."
+        return [
+            f"'{name}' has a category that the model does not know in {_rows(count)}: "
+            f"{listing(surprises.examples[name])}. {unknown}"
+            for name, count in surprises.unseen.items()
+        ] + [
+            f"'{name}' is missing in {_rows(count)}, though it never was in training. "
+            + ("Its mean in training was used." if name in filled else unknown)
+            for name, count in surprises.gaps.items()
+        ]
+
+    def example(self) -> Json:
+        """A row with nothing surprising in it."""
+        row: Json = {str(index): 1.0 for index in self.reader.sparse_range[:3]}
+        row |= self.numbers.typical()
+        row |= {c.name: next(iter(c.categories), None) for c in self.reader.categories}
+        row |= {text.name: " ".join(text.vocabulary[:3]) for text in self.texts}
+        return {name: row[name] for name in self.reader.names or row}
+
+
+def _rows(count: int) -> str:
+    return f"{count:,} row{'s' * (count != 1)}"
+
+
+def _csr(parts: Sequence[Entries], shape: tuple[int, int]) -> Matrix:
+    """Parts that lie side by side, from left to right, as one matrix."""
+    rows, columns, values = map(np.concatenate, zip(*parts, strict=True))
+    order = np.argsort(rows, kind="stable")
+    ends = np.searchsorted(rows[order], np.arange(shape[0] + 1)).astype(np.int32)
+    return sparse.csr_array((values[order], columns[order].astype(np.int32), ends), shape)

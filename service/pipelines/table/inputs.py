@@ -1,0 +1,264 @@
+"""Read a model's input columns from JSON rows or from a frame, into one form for the encoder."""
+
+from collections import Counter, defaultdict
+from collections.abc import Callable, Iterable, Sequence
+from dataclasses import dataclass, field
+from itertools import chain, repeat
+from operator import itemgetter
+from typing import Any, NamedTuple
+
+import numpy as np
+import polars as pl
+from pydantic import BaseModel, ConfigDict
+from scipy import sparse
+
+from algorithms.core.arrays import Array, Matrix
+from service.datasets.cells import CellRule, cell_parser, conform, match_names, row_number
+from service.errors import Invalid, listing, suggestion
+
+#: The code of a category, or of a gap, that training did not see.
+UNSEEN = -1
+_PLAIN_NUMBERS = {float, int, type(None)}
+_MOST_EXAMPLES = 5
+
+
+class Input(BaseModel):
+    """One column, as training found it."""
+
+    model_config = ConfigDict(frozen=True, extra="forbid")
+
+    name: str
+    rule: CellRule
+    categories: tuple[str, ...] = ()
+    #: Whether any training row lacked it. Among categories, a gap then has the next code.
+    gaps: bool = False
+
+
+class Cells(NamedTuple):
+    """Some rows, with the columns of each kind side by side."""
+
+    #: (rows, numbers, truth values and dates): NaN is a gap; a date is seconds since 1970.
+    numbers: Array
+    #: (rows, categorical columns).
+    codes: Array
+    #: For each text column, its cells.
+    texts: list[list[str | None]]
+    #: LIBSVM's columns.
+    sparse: Matrix | None
+
+    def between(self, start: int, stop: int) -> "Cells":
+        rows = slice(start, stop)
+        block = None if self.sparse is None else self.sparse[rows]
+        return Cells(self.numbers[rows], self.codes[rows], [t[rows] for t in self.texts], block)
+
+
+@dataclass
+class Surprises:
+    """The cells, by column, that are like nothing in training."""
+
+    gaps: Counter[str] = field(default_factory=Counter)
+    unseen: Counter[str] = field(default_factory=Counter)
+    examples: defaultdict[str, list[str]] = field(default_factory=lambda: defaultdict(list))
+
+    def add_unseen(self, name: str, count: int, values: Iterable[str]) -> None:
+        self.unseen[name] += count
+        self.examples[name] = [*dict.fromkeys([*self.examples[name], *values])][:_MOST_EXAMPLES]
+
+
+def _picker(keys: Sequence[Any]) -> Callable[[Any], Sequence[Any]]:
+    """A function from a row to the tuple of its cells under `keys`."""
+    return itemgetter(*keys) if len(keys) > 1 else lambda row: [row[key] for key in keys]
+
+
+def absent(names: Sequence[str], given: Iterable[str], where: str) -> Invalid:
+    return Invalid(
+        f"{where} lacks the feature{'s' * (len(names) > 1)} {listing(names)}."
+        f"{suggestion(names[0], given).replace('Did you mean', 'Is it misspelt as')}"
+        " Give every feature; null or an empty cell is a missing value."
+    )
+
+
+def columns_of(frame: pl.DataFrame, names: Sequence[str], where: str) -> list[pl.Series]:
+    """The frame's columns that go by these names."""
+    found = match_names(names, frame.columns)
+    if lacking := [name for name in names if name not in found]:
+        raise absent(lacking, set(frame.columns) - set(found.values()), where)
+    return [frame.get_column(found[name]) for name in names]
+
+
+def as_numbers(series: pl.Series, rule: CellRule) -> Array:
+    series = conform(series, rule)
+    if rule.type == "datetime":
+        return series.to_physical().to_numpy() / 1e6
+    return series.cast(pl.Float64).to_numpy()
+
+
+class Reader:
+    """Reads named columns. `sparse_range` numbers LIBSVM's, which are 0 wherever not given."""
+
+    def __init__(self, inputs: Sequence[Input], sparse_range: range) -> None:
+        self.inputs, self.sparse_range = list(inputs), sparse_range
+        self.names = [column.name for column in inputs]
+        self.categories = [column for column in inputs if column.rule.type == "categorical"]
+        self.texts = [column for column in inputs if column.rule.type == "text"]
+        self.numbers = [c for c in inputs if c.rule.type in ("numeric", "boolean", "datetime")]
+        self._plain = all(c.rule.type == "numeric" and not c.rule.missing for c in self.numbers)
+        self._parsers = {c.name: cell_parser(c.name, c.rule, c.categories) for c in inputs}
+        self._codes = [
+            {value: code for code, value in enumerate([*c.categories, *[None] * c.gaps])}
+            for c in self.categories
+        ]
+        grouped = [column.name for column in (*self.numbers, *self.categories, *self.texts)]
+        position = {name: index for index, name in enumerate(self.names)}
+        self._by_name = _picker(grouped)
+        self._by_position = _picker([position[name] for name in grouped])
+
+    def read_frame(self, frame: pl.DataFrame, surprises: Surprises, where: str) -> Cells:
+        if self.sparse_range:
+            return self.read_rows(frame.to_dicts(), surprises)
+        series = dict(zip(self.names, columns_of(frame, self.names, where), strict=True))
+        numbers = np.empty((frame.height, len(self.numbers)), order="F")
+        for position, column in enumerate(self.numbers):
+            numbers[:, position] = as_numbers(series[column.name], column.rule)
+        codes = np.empty((frame.height, len(self.categories)), np.int32)
+        for position, column in enumerate(self.categories):
+            codes[:, position] = self._series_codes(series[column.name], column, surprises)
+        texts = [conform(series[column.name], column.rule).to_list() for column in self.texts]
+        self._note_gaps(numbers, surprises)
+        return Cells(numbers, codes, texts, None)
+
+    def read_sparse(self, block: Matrix, first_index: int) -> Cells:
+        """LIBSVM rows, whose file may be narrower or wider than the one in training."""
+        wanted, n = self.sparse_range, block.shape[0]
+        start = wanted.start - first_index
+        if start < 0:
+            block, start = sparse.hstack([sparse.csr_array((n, -start)), block], "csr"), 0
+        if (start, block.shape[1]) != (0, len(wanted)):
+            block = block[:, start:]
+            block.resize((n, len(wanted)))
+        return Cells(np.empty((n, 0)), np.empty((n, 0), np.int32), [], block)
+
+    def read_rows(self, rows: Sequence[Any], surprises: Surprises) -> Cells:
+        if self.sparse_range:
+            return self.read_sparse(self._sparse_rows(rows), self.sparse_range.start)
+        try:
+            picked = list(map(self._by_name, rows))
+        except (KeyError, TypeError):
+            picked = [self._pick(row, number) for number, row in enumerate(rows)]
+        a, b = len(self.numbers), len(self.categories)
+        if a == len(self.inputs):
+            numbers = self._row_numbers(picked, surprises)
+            return Cells(numbers, np.empty((len(rows), 0), np.int32), [], None)
+        numbers = self._row_numbers([row[:a] for row in picked], surprises)
+        columns = list(zip(*picked, strict=True))
+        codes = [self._row_codes(j, cells, surprises) for j, cells in enumerate(columns[a : a + b])]
+        texts = list(map(self._parsed, self.texts, columns[a + b :]))
+        return Cells(numbers, np.array(codes, np.int32).reshape(b, len(rows)).T, texts, None)
+
+    def _pick(self, row: Any, number: int) -> Sequence[Any]:
+        if isinstance(row, dict):
+            found = match_names(self.names, map(str, row))
+            if lacking := [name for name in self.names if name not in found]:
+                raise absent(lacking, set(map(str, row)) - {*found.values()}, f"Row {number + 1}")
+            return self._by_name({name: row[key] for name, key in found.items()})
+        _check_array(row, number, self.names)
+        return self._by_position(row)
+
+    def _parsed(self, column: Input, cells: Iterable[Any]) -> list[Any]:
+        return _parse(self._parsers[column.name], cells)
+
+    def _row_numbers(self, rows: Sequence[Sequence[Any]], surprises: Surprises) -> Array:
+        # JSON's numbers and null mean to NumPy what they mean to the cell rules.
+        if self._plain and _PLAIN_NUMBERS.issuperset(map(type, chain.from_iterable(rows))):
+            try:
+                numbers = np.array(rows, np.float64)
+            except OverflowError:
+                numbers = np.array(np.inf)
+            if np.isfinite(numbers).all():
+                return numbers
+            if not np.isinf(numbers).any():
+                self._note_gaps(numbers, surprises)
+                return numbers
+        columns = list(map(self._parsed, self.numbers, zip(*rows, strict=True)))
+        numbers = np.array(columns, np.float64).reshape(-1, len(rows)).T
+        self._note_gaps(numbers, surprises)
+        return numbers
+
+    def _note_gaps(self, numbers: Array, surprises: Surprises) -> None:
+        gaps = np.isnan(numbers)
+        for position in np.flatnonzero(gaps.any(0)).tolist():
+            if not (column := self.numbers[position]).gaps:
+                surprises.gaps[column.name] += int(gaps[:, position].sum())
+
+    def _row_codes(self, position: int, cells: Sequence[Any], surprises: Surprises) -> list[int]:
+        known, column = self._codes[position], self.categories[position]
+        try:
+            return list(map(known.__getitem__, cells))
+        except (KeyError, TypeError):
+            values = self._parsed(column, cells)
+        if None in values and not column.gaps:
+            surprises.gaps[column.name] += values.count(None)
+        if unseen := [value for value in values if value is not None and value not in known]:
+            surprises.add_unseen(column.name, len(unseen), unseen)
+        return list(map(known.get, values, repeat(UNSEEN)))
+
+    @staticmethod
+    def _series_codes(series: pl.Series, column: Input, surprises: Surprises) -> Array:
+        values = conform(series, column.rule, column.categories)
+        codes = values.cast(pl.Enum(column.categories), strict=False).to_physical().cast(pl.Int32)
+        if codes.null_count() > values.null_count():
+            unseen = values.filter(codes.is_null()).drop_nulls()
+            first = unseen.unique(maintain_order=True).head(_MOST_EXAMPLES)
+            surprises.add_unseen(column.name, len(unseen), first)
+        if values.null_count() and column.gaps:
+            codes = codes.set(values.is_null(), len(column.categories))
+        elif values.null_count():
+            surprises.gaps[column.name] += values.null_count()
+        return codes.fill_null(UNSEEN).to_numpy()
+
+    def _sparse_rows(self, rows: Sequence[Any]) -> Matrix:
+        wanted, rule = self.sparse_range, CellRule(type="numeric")
+        indices: list[int] = []
+        values: list[Any] = []
+        ends = [0]
+        for number, row in enumerate(rows):
+            if isinstance(row, dict):
+                keys = {str(key).strip(): cell for key, cell in row.items()}
+                given = {int(k): cell for k, cell in keys.items() if k.isdecimal() and len(k) < 12}
+                if row and not given:
+                    raise Invalid(
+                        f"Row {number + 1} names no feature. They are numbered from "
+                        f'{wanted[0]} to {wanted[-1]}, as in {{"{wanted[0]}": 0.5}}.'
+                    )
+            else:
+                _check_array(row, number, wanted)
+                given = dict(zip(wanted, row, strict=True))
+            for index, cell in sorted(given.items()):
+                if index not in wanted:
+                    continue
+                if type(cell) is not float or cell - cell:
+                    [cell] = _parse(cell_parser(str(index), rule), [cell], number)
+                if cell:
+                    indices.append(index - wanted.start)
+                    values.append(cell)
+            ends.append(len(values))
+        return sparse.csr_array((values, indices, ends), (len(rows), len(wanted)), np.float64)
+
+
+def _parse(parser: Callable[[Any], Any], cells: Iterable[Any], first_row: int = 0) -> list[Any]:
+    parsed: list[Any] = []
+    try:
+        parsed.extend(map(parser, cells))
+    except Invalid as fault:
+        raise Invalid(f"{row_number(first_row + len(parsed)).capitalize()}: {fault}") from None
+    return parsed
+
+
+def _check_array(row: Any, number: int, names: Sequence[object]) -> None:
+    if not isinstance(row, list | tuple):
+        raise Invalid(f"Row {number + 1} must be an object of features, or an array of them.")
+    if len(row) != len(names):
+        raise Invalid(
+            f"Row {number + 1} has {len(row)} values, but the model has {len(names)} features: "
+            f"{listing(names)}."
+        )
