@@ -1,0 +1,228 @@
+"""Naive Bayes's two passes over a table: tallying it, and scoring it.
+
+`plan` (columns, 3) gives each column's kind, its place and its size. A Gaussian column's place is
+its number among the Gaussians. Any other column owns `size` *slots* from its place on: one for a
+count, else one for each of its `levels` and a last one for a missing or unseen value.
+
+`log_p` (slots, classes) and `curves` (Gaussians, 3, classes) are flat, with spare zeros at the end,
+so that a whole vector of classes can be read anywhere. A curve is a mean, √(1 / 2σ²) and the log
+density at the mean.
+"""
+
+import numpy as np
+
+from algorithms.core.arrays import Array
+from algorithms.core.intrinsics import prefetch
+from algorithms.core.jit import exact_kernel, inline
+from algorithms.core.rows import LANES, Rows, extent, padded
+from algorithms.core.simd import fma, item, lane, load, load_first, minimum, select, splat, store
+from algorithms.core.softmax import position_of, softmax, top_score
+from algorithms.core.vector_math import log
+
+GAUSSIAN, MULTINOMIAL, BERNOULLI, CATEGORICAL = range(4)
+#: What is tallied for a Gaussian column. The sums are about the first value seen, the origin, so
+#: that a large offset costs no precision.
+SEEN, ORIGIN, SUM, SQUARES, MISSING = range(5)
+
+# Counts and squared distances are held below this, so that no input gives an infinite score.
+_LARGEST = 1e290
+_BLOCK = 64
+
+
+@inline
+def _slot(plan: Array, levels: Array, column: int, x: float) -> int:
+    """The slot of a value in a Bernoulli or categorical column."""
+    first, n_levels = np.int64(item(plan, 3 * column + 1)), item(plan, 3 * column + 2) - 1
+    if item(plan, 3 * column) == BERNOULLI:
+        return int(first + (x > item(levels, first)) + 2 * (x != x))
+    # Category codes are their own positions; any other value is looked for by bisection.
+    if 0 <= x < n_levels and item(levels, first + np.int64(x)) == x:
+        return int(first + np.int64(x))
+    low, high = first, first + n_levels
+    while low < high:
+        middle = (low + high) >> 1
+        low, high = (middle + 1, high) if item(levels, middle) < x else (low, middle)
+    return int(low if item(levels, low) == x else first + n_levels)
+
+
+@exact_kernel
+def zero_slots(plan: Array, levels: Array, columns: Array) -> Array:
+    """The slot of the value 0 in each of these Bernoulli or categorical columns."""
+    slots = np.empty(columns.size, np.int64)
+    for position in range(columns.size):
+        slots[position] = _slot(plan, levels, columns[position], 0.0)
+    return slots
+
+
+@exact_kernel
+def tally_cells(
+    start: int,
+    stop: int,
+    rows: Rows,
+    labels: Array,
+    shares: Array,
+    plan: Array,
+    levels: Array,
+    moments: Array,
+    counts: Array,
+) -> bool:
+    """Add the stored cells to `moments` (classes, Gaussians, 5) and `counts` (classes, slots).
+
+    Row i gives the weight `shares[i, m]` to the class `labels[i] + m`. Returns whether a count was
+    negative.
+    """
+    values, columns, edges, _ = rows
+    negative = False
+    for i in range(start, stop):
+        begin, end = extent(rows, i)
+        for m in range(shares.shape[1]):
+            k, weight = np.uint64(labels[i] + m), shares[i, m]
+            for at in range(begin, end if weight > 0 else begin):
+                column = np.int64(item(columns, at)) if edges.size else at - begin
+                x, kind = item(values, at), item(plan, 3 * column)
+                place = np.uint64(item(plan, 3 * column + 1))
+                if kind == MULTINOMIAL:
+                    counts[k, place] += weight * x if x == x else 0.0
+                    negative |= x < 0
+                elif kind != GAUSSIAN:
+                    counts[k, np.uint64(_slot(plan, levels, column, x))] += weight
+                elif x != x:
+                    moments[k, place, MISSING] += weight
+                else:
+                    if moments[k, place, SEEN] == 0:
+                        moments[k, place, ORIGIN] = x
+                    offset = x - moments[k, place, ORIGIN]
+                    moments[k, place, SEEN] += weight
+                    moments[k, place, SUM] += weight * offset
+                    moments[k, place, SQUARES] += weight * offset * offset
+    return negative
+
+
+@exact_kernel
+def tally_gaussians(
+    start: int, stop: int, X: Array, labels: Array, shares: Array, moments: Array
+) -> None:
+    """`tally_cells` for a dense table of Gaussians alone, a vector of columns at a time.
+
+    Here `moments` is (classes, 5, columns padded to whole vectors).
+    """
+    n_columns, side = X.shape[1], moments.shape[2]
+    for i in range(start, stop):
+        for m in range(shares.shape[1]):
+            weight, own = shares[i, m], (labels[i] + m) * 5 * side
+            for j in range(0, n_columns if weight > 0 else 0, LANES):
+                prefetch(X, i * n_columns + j + 512)
+                x, at = load_first(X, i * n_columns + j, n_columns - j), own + j
+                seen, origin = load(moments, at + SEEN * side), load(moments, at + ORIGIN * side)
+                origin = select((seen == 0.0) & (x == x), x, origin)
+                offset = select(x == x, x - origin, 0.0)
+                weighted = offset * weight
+                store(moments, at + SEEN * side, select(x == x, seen + weight, seen))
+                store(moments, at + ORIGIN * side, origin)
+                store(moments, at + SUM * side, load(moments, at + SUM * side) + weighted)
+                squares = load(moments, at + SQUARES * side)
+                store(moments, at + SQUARES * side, fma(weighted, offset, squares))
+
+
+@inline
+def _term(
+    plan: Array, levels: Array, curves: Array, log_p: Array, n: int, column: int, x: float, k: int
+) -> Array:
+    """log P(x | class) of one cell, for a vector of the `n` classes from `k` on."""
+    kind, place = item(plan, 3 * column), np.int64(item(plan, 3 * column + 1))
+    if x != x:
+        term: Array = splat(0.0)
+    elif kind == GAUSSIAN:
+        at = 3 * place * n + k
+        z = (x - load(curves, at)) * load(curves, at + n)
+        term = load(curves, at + 2 * n) - minimum(z * z, _LARGEST)
+    elif kind == MULTINOMIAL:
+        term = load(log_p, place * n + k) * min(max(x, -_LARGEST), _LARGEST)
+    else:
+        term = load(log_p, _slot(plan, levels, column, x) * n + k)
+    return term
+
+
+@exact_kernel
+def cell_terms(
+    plan: Array,
+    levels: Array,
+    curves: Array,
+    log_p: Array,
+    n_classes: int,
+    columns: Array,
+    values: Array,
+    classes: Array,
+) -> Array:
+    """log P(value | class) for each of a list of cells."""
+    terms = np.empty(values.size)
+    for i in range(values.size):
+        term = _term(plan, levels, curves, log_p, n_classes, columns[i], values[i], classes[i])
+        terms[i] = lane(term, 0)
+    return terms
+
+
+@exact_kernel
+def classify(
+    start: int,
+    stop: int,
+    rows: Rows,
+    plan: Array,
+    levels: Array,
+    curves: Array,
+    log_p: Array,
+    base: Array,
+    visited: Array,
+    folded: Array,
+    labels: Array,
+    joint: Array,
+    probabilities: Array,
+    log_density: Array,
+) -> None:
+    """Fill in each row's best class, log P(x, class), P(class | x) and log P(x).
+
+    Sums start from `base`. The absent cells of a sparse row are zeros: their terms are in `base`
+    already for the columns that are `folded`, and are added one by one for those `visited`.
+    """
+    values, columns, edges, width = rows
+    n = joint.shape[1]
+    outputs = max(n, 2)
+    stride, length = padded(outputs), min(_BLOCK, stop - start)
+    block, tops, sums = np.empty(length * stride), np.empty(length), np.empty(length)
+    for first in range(start, stop, _BLOCK):
+        count = min(_BLOCK, stop - first)
+        for b in range(count):
+            begin, end = extent(rows, first + b)
+            for k in range(0, n, LANES):
+                total = load_first(base, k, n - k)
+                if edges.size:
+                    for at in range(begin, end):
+                        column = np.int64(item(columns, at))
+                        total += _term(plan, levels, curves, log_p, n, column, item(values, at), k)
+                        if item(folded, column):
+                            total -= _term(plan, levels, curves, log_p, n, column, 0.0, k)
+                    at = begin
+                    for position in range(visited.size):
+                        column = item(visited, position)
+                        while at < end and item(columns, at) < column:
+                            at += 1
+                        if at == end or item(columns, at) != column:
+                            total += _term(plan, levels, curves, log_p, n, column, 0.0, k)
+                else:
+                    for column in range(width):
+                        x = item(values, begin + column)
+                        total += _term(plan, levels, curves, log_p, n, column, x, k)
+                store(block, b * stride + k, total)
+        for b in range(count):
+            if n == 1:
+                block[b * stride + 1] = -np.inf
+            for k in range(n):
+                joint[first + b, k] = item(block, b * stride + k)
+            top = top_score(block, b * stride, outputs)
+            labels[first + b] = position_of(top, block, b * stride, outputs)
+        softmax(block, count, outputs, tops, sums)
+        for b in range(count):
+            for k in range(n):
+                probabilities[first + b, k] = item(block, b * stride + k)
+        for b in range(count):
+            log_density[np.uint64(first + b)] = tops[b] + log(sums[b])
