@@ -351,7 +351,7 @@ def _sure_moments(series: pl.Series, rule: CellRule) -> pl.Series:
         return _nulls(series, dates.MOMENT)
     texts = clean_all(series, rule.missing)
     if rule.date_order is None:
-        texts = _without(texts, texts.str.contains(r"^[0-9]{1,2}[-/][0-9]"))
+        texts = _without(texts, texts.str.contains(dates.TWO_WAYS))
     return dates.read_dates(texts, rule.date_order or "day_first")
 
 

@@ -1,5 +1,6 @@
 """A dataset in memory, and the profile of each of its columns."""
 
+from collections.abc import Iterator
 from dataclasses import dataclass, replace
 from typing import Literal
 
@@ -95,3 +96,16 @@ class Dataset:
             rows = np.arange(lengths.sum()) + np.repeat(shifts, lengths)
         sparse = None if self.sparse is None else self.sparse[rows]
         return replace(self, frame=self.frame[rows], lengths=lengths, sparse=sparse)
+
+    def batches(self, rows: int) -> Iterator["Dataset"]:
+        """In order, at most `rows` rows at a time; a longer sequence comes alone."""
+        ends = None if self.lengths is None else np.cumsum(self.lengths)
+        start = first = 0
+        while start < self.n_rows:
+            stop, lengths = start + rows, None
+            if ends is not None and self.lengths is not None:
+                last = max(int(np.searchsorted(ends, stop, side="right")), first + 1)
+                stop, lengths, first = int(ends[last - 1]), self.lengths[first:last], last
+            sparse = None if self.sparse is None else self.sparse[start:stop]
+            yield replace(self, frame=self.frame[start:stop], lengths=lengths, sparse=sparse)
+            start = stop

@@ -10,6 +10,7 @@ DateOrder = Literal["day_first", "month_first"]
 ORDERS: tuple[DateOrder, ...] = ("day_first", "month_first")
 MOMENT = pl.Datetime("us")
 EPOCH = datetime(1970, 1, 1)
+TWO_WAYS = r"^[0-9]{1,2}[-/][0-9]{1,2}[-/]"  # how the dates begin whose order matters
 
 _MONTH_NAMES = (
     *("january", "february", "march", "april", "may", "june", "july", "august"),

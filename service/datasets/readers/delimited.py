@@ -1,0 +1,252 @@
+"""CSV and its kin.
+
+Polars reads a regular file. It pads short rows and cannot name a line, so any other file goes
+through the standard library's reader, which either copes or says where the fault is.
+"""
+
+import csv
+import re
+from collections import Counter
+from collections.abc import Iterable, Iterator
+from contextlib import closing, suppress
+from dataclasses import dataclass, replace
+from functools import partial
+from itertools import islice
+from pathlib import Path
+
+import numpy as np
+import polars as pl
+
+from service.datasets import numbers
+from service.datasets.cells import SPACES
+from service.datasets.options import ReadOptions, TableOptions
+from service.datasets.readers import grid
+from service.datasets.readers.table import Table, check_width
+from service.errors import Invalid
+from service.settings import Settings
+
+csv.field_size_limit(2**31 - 1)
+
+_USUAL = "\t;|,"  # among equally good ones the rarer wins: `1,5;2,5` has two fields
+_HEAD_CHARACTERS = 1 << 18
+_BATCH_CELLS = 500_000
+Record = tuple[int, list[str]]
+
+
+class _BadQuotes(Invalid):
+    """Double quotes that do not pair up as CSV has them."""
+
+
+@dataclass(frozen=True)
+class _Text:
+    path: Path
+    delimiter: str
+    quoting: bool = True
+
+    def records(self, skip: int) -> Iterator[Record]:
+        """Each record after the first `skip` lines, with the line on which it starts."""
+        with self.path.open(encoding="utf-8-sig", newline="") as file:
+            yield from self.parse(islice(file, skip, None), skip)
+
+    def parse(self, lines: Iterable[str], skip: int) -> Iterator[Record]:
+        if self.delimiter == " ":
+            lines = (line.rstrip(" \r\n") + "\n" for line in lines)
+        elif self.quoting:
+            padding = re.compile(rf'(?<!")" +(?={re.escape(self.delimiter)}|\r?$)')
+            lines = (padding.sub('"', line) if '" ' in line else line for line in lines)
+        quoting = csv.QUOTE_MINIMAL if self.quoting else csv.QUOTE_NONE
+        reader = csv.reader(
+            lines, delimiter=self.delimiter, quoting=quoting, skipinitialspace=True, strict=True
+        )
+        line = skip + 1
+        try:
+            for cells in reader:
+                yield line, cells
+                line = skip + reader.line_num + 1
+        except csv.Error:
+            raise _BadQuotes(
+                f"Line {line} has a quoted field that does not end at its closing quote. Put the "
+                'whole field in double quotes, and write each quote inside it twice ("").'
+            ) from None
+
+
+def read(path: Path, options: TableOptions, settings: Settings) -> Table:
+    skip = options.skip_rows or 0
+    with path.open(encoding="utf-8-sig", newline="") as file:
+        next(islice(file, skip, skip), None)
+        lines = file.readlines(_HEAD_CHARACTERS)
+        lines += islice(file, 3 if len(lines) < 3 else 0)
+    delimiter = options.delimiter
+    if lines and (hint := re.fullmatch(r'"?sep=([,;|\t])"?[,;\s]*', lines[0])):  # Excel's own
+        delimiter, lines, skip = delimiter or hint[1], lines[1:], skip + 1
+    text = _Text(path, delimiter or _find_delimiter(path, lines))
+    check_width(lines[0].count(text.delimiter) + 1 if lines else 0, settings)
+    try:
+        return _read(text, skip, lines, options, settings)
+    except _BadQuotes:
+        if text.delimiter != "\t":
+            raise
+    # Many tab-separated files use no quoting: a quote in them is a character like any other.
+    return _read(replace(text, quoting=False), skip, lines, options, settings)
+
+
+def _rows(records: Iterable[Record]) -> Iterator[grid.Row]:
+    rows = (grid.Row(line, [cell.strip(SPACES) for cell in cells]) for line, cells in records)
+    return (row for row in rows if any(row.cells))
+
+
+def _find_delimiter(path: Path, lines: list[str]) -> str:
+    """The usual sign that cuts the most of the first rows into the same number of fields."""
+
+    def head(delimiter: str, quoting: bool) -> list[grid.Row]:
+        rows: list[grid.Row] = []
+        with suppress(_BadQuotes):
+            rows.extend(islice(_rows(_Text(path, delimiter, quoting).parse(lines, 0)), 30))
+        return rows
+
+    def fit(delimiter: str) -> tuple[bool, int, bool]:
+        widths = [len(row.cells) for row in head(delimiter, quoting=delimiter != "\t")]
+        width, count = (
+            Counter(w for w in widths if w > 1).most_common(1)[0]
+            if max(widths, default=0) > 1
+            else (0, 0)
+        )
+        if widths and widths[0] > 1 and count * 2 <= len(widths):
+            return False, count, True
+        return count * 2 > len(widths), count, bool(widths) and widths[0] == width
+
+    fits = {delimiter: fit(delimiter) for delimiter in _USUAL}
+    best = max(fits, key=fits.__getitem__)
+    if fits[best][0] or fits[best][2]:
+        return best
+    spaced = head(" ", quoting=True)
+    regular = len({len(row.cells) for row in spaced}) == 1 and len(spaced[0].cells) > 1
+    return " " if regular and any(map(numbers.is_number, spaced[-1].cells)) else ","
+
+
+def _read(
+    text: _Text, skip: int, lines: list[str], options: TableOptions, settings: Settings
+) -> Table:
+    size = min(grid.HEAD_ROWS, max(len(lines), 4)) + (options.skip_after_header or 0)
+    with closing(text.records(skip)) as records:
+        head = list(islice(_rows(records), size))
+    layout = grid.find_layout(head, options, "line")
+    check_width(len(layout.names), settings)
+    if not layout.body:
+        return grid.finish(_frame([], len(layout.names)), layout, str, options)
+    start = layout.body[0].line - 1
+    frame = None
+    if text.quoting and text.delimiter != " " and not any(line.endswith("\r") for line in lines):
+        frame = _read_regular(text, start, layout, options)
+    if frame is None:
+        frame, warnings = _read_irregular(text, start, layout, options)
+        layout = replace(layout, warnings=layout.warnings + warnings)
+
+    def place(row: int) -> str:
+        with closing(text.records(start)) as records:
+            return f"line {next(islice(records, row, None))[0]}"
+
+    return grid.finish(frame, layout, place, options)
+
+
+def _read_regular(
+    text: _Text, start: int, layout: grid.Layout, options: TableOptions
+) -> pl.DataFrame | None:
+    """The cells by Polars, if every row turns out to have the header's number of fields."""
+    width = len(layout.names)
+    if width == 1 or any(len(row.cells) != width for row in layout.body):
+        return None
+    load = partial(
+        pl.read_csv,
+        text.path,
+        has_header=False,
+        separator=text.delimiter,
+        skip_lines=start,
+        glob=False,
+    )
+    strings = {str(column): pl.String() for column in range(width)}
+    floats = _plainly_fractional(layout, options)
+    for schema in (strings | floats, strings) if floats else (strings,):
+        with suppress(pl.exceptions.PolarsError):
+            frame = load(schema=schema)
+            return frame if _is_regular(text, start, frame) else None
+    return None
+
+
+def _plainly_fractional(layout: grid.Layout, options: TableOptions) -> dict[str, pl.DataType]:
+    """The columns whose text we can do without, which saves most of the time for numbers.
+
+    A cell such as 0.25 shows that they hold no codes, and that their point groups no thousands.
+    """
+    if not isinstance(options, ReadOptions) or options.types or options.decimal == ",":
+        return {}
+    found: dict[str, pl.DataType] = {}
+    for column, cells in enumerate(zip(*(row.cells for row in layout.body[:20]), strict=True)):
+        if all(numbers.PLAIN.fullmatch(cell) for cell in cells if cell) and any(
+            "." in cell and numbers.read_number(cell, ",") is None for cell in cells
+        ):
+            found[str(column)] = pl.Float64()
+    return found
+
+
+def _is_regular(text: _Text, start: int, frame: pl.DataFrame) -> bool:
+    """Whether Polars padded no row, and met no quote that follows a space."""
+    texts = [cells for cells in frame.get_columns() if cells.dtype == pl.String]
+    if any(cells.str.starts_with(' "').any() for cells in texts):
+        return False
+    if not frame.to_series(-1).has_nulls():
+        return True
+    with text.path.open("rb") as file:
+        next(islice(file, start, start), None)
+        blocks = (np.frombuffer(block, np.uint8) for block in iter(lambda: file.read(1 << 20), b""))
+        found = sum(np.count_nonzero(block == ord(text.delimiter)) for block in blocks)
+    between = (frame.width - 1) * (frame.height - grid.blank_rows(frame).sum())
+    inside = (cells.str.count_matches(text.delimiter, literal=True).sum() for cells in texts)
+    return bool(found == between or found == between + sum(inside))
+
+
+def _read_irregular(
+    text: _Text, start: int, layout: grid.Layout, options: TableOptions
+) -> tuple[pl.DataFrame, tuple[str, ...]]:
+    width = len(layout.names)
+    needed = max((number for number, name in enumerate(layout.names, 1) if name), default=width)
+    frames, batch = [], []
+    ragged: list[Record] = []
+    padded: list[int] = []
+    n_rows = 0
+    for line, cells in text.records(start):
+        filled = any(cell.strip(SPACES) for cell in cells)
+        n_rows += filled
+        if filled and ragged:
+            ragged.append((line, cells))
+        elif filled and (len(cells) < needed or "".join(cells[width:]).strip(SPACES)):
+            ragged = [(line, cells)]
+        elif filled and len(cells) > width:
+            padded.append(line)
+        if len(ragged) > (options.skip_footer or 0):
+            raise _ragged(text, *ragged[0], needed)
+        batch.append(cells if len(cells) == width else (cells + [""] * width)[:width])
+        if len(batch) * width >= _BATCH_CELLS:
+            frames.append(_frame(batch, width))
+            batch = []
+    frame = pl.concat([*frames, _frame(batch, width)])
+    if 0 < len(padded) < n_rows:
+        return frame, (f"Line {padded[0]} has more fields than the header, but they are empty.",)
+    return frame, ()
+
+
+def _ragged(text: _Text, line: int, cells: list[str], width: int) -> Invalid:
+    fix = (
+        f"Put a field that holds {text.delimiter!r} in double quotes, or set delimiter."
+        if len(cells) > width
+        else "Give an empty field for each missing value."
+    )
+    return Invalid(
+        f"Line {line} has {len(cells)} field{'s' * (len(cells) != 1)}, but the header has {width}. "
+        f"{fix} skip_rows and skip_footer leave out lines above and below the table."
+    )
+
+
+def _frame(rows: list[list[str]], width: int) -> pl.DataFrame:
+    columns = zip(*rows, strict=True) if rows else [()] * width
+    return pl.DataFrame(pl.Series(str(n), cells, pl.String) for n, cells in enumerate(columns))

@@ -1,0 +1,246 @@
+"""The shape of a table that people lay out by hand, in a CSV file or on a sheet.
+
+Empty rows and empty unnamed columns mean nothing and are passed over. A title, a row of units or
+a row of totals might be data, so it stops the upload with the option that says which it is.
+"""
+
+import math
+import re
+from collections import Counter
+from collections.abc import Sequence
+from dataclasses import dataclass
+from itertools import pairwise
+
+import polars as pl
+
+from service.datasets import numbers
+from service.datasets.cells import GAPS, SPACES, Place, shown
+from service.datasets.options import TableOptions, items
+from service.datasets.readers.table import Table, column_names
+from service.errors import Invalid
+
+HEAD_ROWS = 60
+_TOTAL = re.compile(
+    r"((grand|sub) ?)?(totals?|totale|totaal|sum|summe|suma|somme|gesamt|average|mean|合计|合計|总计"
+    r"|итого|всего)\b.{0,20}",
+    re.IGNORECASE,
+)
+
+
+@dataclass(frozen=True)
+class Row:
+    """One of a file's first rows that are not empty. Its cells have no outer spaces."""
+
+    line: int
+    cells: list[str]
+
+    @property
+    def filled(self) -> int:
+        return sum(map(bool, self.cells))
+
+    def cell(self, column: int) -> str:
+        return self.cells[column] if column < len(self.cells) else ""
+
+    def __str__(self) -> str:
+        return shown(", ".join(filter(None, self.cells)))
+
+
+@dataclass(frozen=True)
+class Layout:
+    names: list[str]
+    """As written: empty for a column that has none."""
+    body: list[Row]
+    """The first rows of data."""
+    warnings: tuple[str, ...] = ()
+
+
+def find_layout(head: list[Row], options: TableOptions, noun: str) -> Layout:
+    """Part the header from the data. `noun` is what the format calls a line."""
+    if not head:
+        raise Invalid(
+            "The file is empty." if not options.skip_rows else "skip_rows leaves no rows."
+        )
+    given = items(options.columns)
+    first = head[0]
+    has_header = options.header
+    if has_header is None:
+        has_header = not given or first.cells[: len(given)] == given
+    body = head[has_header + (options.skip_after_header or 0) :]
+    width = len(first.cells)
+    if given and (any(first.cells[len(given) :]) or width < len(given)):
+        raise Invalid(
+            f"columns gives {len(given)} names, but {noun} {first.line} has {width} fields."
+        )
+    if not has_header:
+        return Layout(given or [f"column_{n + 1}" for n in range(width)], body)
+    if options.skip_rows is None:
+        _refuse_title(head, noun)
+    warnings = _check_header(first, body, noun) if options.header is None else ()
+    if options.skip_after_header is None and body:
+        _refuse_second_header(body, noun)
+    return Layout(given or first.cells, body, warnings)
+
+
+def _refuse_title(head: list[Row], noun: str) -> None:
+    """A title, or a row of group names, fills fewer cells than the row of names below it."""
+    first = head[0]
+    usual_width = Counter(len(row.cells) for row in head).most_common(1)[0][0]
+    most = max(row.filled for row in head)
+    unnamed_index = not first.cell(0) and first.filled == most - 1
+    if first.filled >= min(most, usual_width) or unnamed_index:
+        return
+    for row in head[1:20]:
+        if row.filled >= max(most - 1, first.filled + 1) and not any(
+            map(numbers.is_number, row.cells)
+        ):
+            raise Invalid(
+                f"{noun.title()} {first.line} ({first}) looks like a title, and {noun} {row.line} "
+                f"like the header. Set skip_rows={row.line - 1} to start there, or skip_rows=0 if "
+                f"{noun} {first.line} is the header."
+            )
+
+
+def _numeric_columns(rows: Sequence[Row]) -> list[int]:
+    """Those of the first columns in which these rows hold numbers and nothing else."""
+    found = []
+    for column in range(min(len(rows[0].cells), 100) if rows else 0):
+        cells = {cell for row in rows if (cell := row.cell(column)).lower() not in GAPS}
+        if cells and all(map(numbers.is_number, cells)):
+            found.append(column)
+    return found
+
+
+def _check_header(header: Row, body: list[Row], noun: str) -> tuple[str, ...]:
+    """Refuse a first row that is plainly data. Years or wavelengths do make a header."""
+    numeric = _numeric_columns(body[:10])
+    named = [column for column in numeric if header.cell(column)]
+    if any(not numbers.is_number(header.cell(column)) for column in named):
+        return ()
+    recurring = sum(
+        bool(name) and any(row.cell(column) == name for row in body if row.cells != header.cells)
+        for column, name in enumerate(header.cells[:100])
+        if column not in numeric
+    )
+    values = [numbers.read_number(header.cells[column], ".") or 0 for column in named]
+    steps = {(after > before) - (after < before) for before, after in pairwise(values)}
+    doubt = f"{noun.title()} {header.line} ({header}) looks like data, not like names."
+    fix = "For a file without a header, set columns=a,b,… or header=false"
+    if recurring > (0 if named else header.filled / 2) or (named and steps not in ({1}, {-1})):
+        raise Invalid(f"{doubt} {fix}; if they are names, set header=true.")
+    return (f"{doubt} It was taken for the header. {fix}.",) if named else ()
+
+
+def _refuse_second_header(body: list[Row], noun: str) -> None:
+    """Units or names in the first row of data: words, and no number, above columns of numbers."""
+    row = body[0]
+    cells = [row.cell(column) for column in _numeric_columns(body[1:12])]
+    words = [cell for cell in cells if cell.lower() not in GAPS]
+    if (
+        len(set(words)) > 1
+        and len(body) > 3
+        and not any(char.isdigit() for w in words for char in w[:1])
+    ):
+        if not any(map(numbers.is_number, words)):
+            raise Invalid(
+                f"{noun.title()} {row.line} ({row}) has words above columns of numbers. If they "
+                f"are units, set skip_after_header=1; if they are the header, "
+                f"skip_rows={row.line - 1}; if they are data, skip_after_header=0."
+            )
+
+
+def blank_rows(frame: pl.DataFrame) -> pl.Series:
+    """Marks the rows that hold nothing but spaces."""
+    blank = pl.repeat(True, frame.height, eager=True)
+    for column in sorted(frame.get_columns(), key=lambda series: series.null_count()):
+        blank &= _blank(column)
+        if not blank.any():
+            break
+    return blank
+
+
+def _blank(cells: pl.Series) -> pl.Series:
+    if cells.dtype != pl.String:
+        return cells.is_null()
+    return (cells.str.strip_chars(SPACES) == "").fill_null(True)
+
+
+def finish(frame: pl.DataFrame, layout: Layout, place: Place, options: TableOptions) -> Table:
+    """The table in a grid of data rows. `place` names a row of that grid."""
+    blank = blank_rows(frame)
+    kept = (~blank).arg_true()
+    if blank.any():
+        frame = frame.filter(~blank)
+    frame = frame.head(max(frame.height - (options.skip_footer or 0), 0))
+    names = column_names(layout.names)
+    frame = pl.DataFrame(
+        cells.alias(name)
+        for cells, name, written in zip(frame.get_columns(), names, layout.names, strict=True)
+        if written or not _blank(cells).all()
+    )
+    table = Table(frame, lambda row: place(kept[row]), warnings=layout.warnings)
+    if options.skip_footer is None and frame.height > 2:
+        _refuse_totals(table)
+    _refuse_repeated_header(table)
+    return table
+
+
+def _refuse_totals(table: Table) -> None:
+    """A last row that calls itself a total, or whose every number is the sum of those above."""
+    last = {
+        name: str(cell).strip(SPACES)
+        for name, cell in table.frame.row(-1, named=True).items()
+        if cell is not None and str(cell).strip(SPACES)
+    }
+    above = table.frame.head(-1)
+    figures = [name for name, cell in last.items() if numbers.is_number(cell)]
+    words = [name for name in last if name not in figures]
+    labelled = any(
+        _TOTAL.fullmatch(last[name])
+        and not above[name].cast(pl.String).str.contains(f"(?i)^{_TOTAL.pattern}$").any()
+        for name in words
+    )
+    sums = (_is_sum(last[name], above[name]) for name in figures)
+    if labelled:
+        bare = len(words) == 1 and last[words[0]].lower().rstrip(":s").endswith("total")
+        total = bare or any(sums)
+    else:
+        total = len(figures) > 1 and len(words) < 2 and above.height > 4 and all(sums)
+    if total:
+        raise Invalid(
+            f"The last row ({table.place(above.height)}) looks like totals. Set skip_footer=1 to "
+            "leave it out, or skip_footer=0 if it is data."
+        )
+
+
+def _is_sum(cell: str, above: pl.Series) -> bool:
+    for mark in numbers.OTHER_MARK:
+        if total := numbers.read_number(cell, mark):
+            parts = above
+            if above.dtype == pl.String:
+                parts = above.str.strip_chars(SPACES)
+                plain = mark == "." and "," not in cell
+                parts = (
+                    parts.cast(float, strict=False) if plain else numbers.read_numbers(parts, mark)
+                )
+            if (
+                math.isclose(parts.sum(), total, rel_tol=1e-6, abs_tol=0.005)
+                and (parts != 0).sum() > 1
+            ):
+                return True
+            if "," not in cell:
+                break
+    return False
+
+
+def _refuse_repeated_header(table: Table) -> None:
+    """Files that were joined end to end carry their headers among the data."""
+    columns = table.frame.get_columns()
+    if len(columns) < 2 or any(cells.dtype != pl.String for cells in columns):
+        return
+    again = columns[0] == columns[0].name
+    for cells in columns[1:]:
+        if not again.any():
+            return
+        again &= cells.str.strip_chars(SPACES) == cells.name
+    if again.any():
+        raise Invalid(f"The header comes again at {table.place(again.arg_true()[0])}. Remove it.")

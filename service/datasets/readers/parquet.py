@@ -1,0 +1,35 @@
+"""Parquet, whose columns come typed."""
+
+from pathlib import Path
+
+import polars as pl
+
+from service.datasets.cells import CellRule, simplified
+from service.datasets.options import TableOptions
+from service.datasets.readers.table import Table, check_width, column_names, too_large_unpacked
+from service.errors import Invalid
+from service.settings import Settings
+
+
+def read(path: Path, _options: TableOptions, settings: Settings) -> Table:
+    try:
+        scan = pl.scan_parquet(path, glob=False)
+        width = scan.collect_schema().len()
+        check_width(width, settings)
+        # Parquet packs repeats into almost nothing; as text, a cell takes two bytes at the least.
+        if 2 * width * scan.select(pl.len()).collect().item() > settings.max_upload_bytes:
+            raise too_large_unpacked(settings)
+        frame = scan.collect()
+    except (pl.exceptions.PolarsError, pl.exceptions.PanicException, OSError) as error:
+        cause = str(error).splitlines()[0].replace(str(path), "it")
+        raise Invalid(f"The file cannot be read as Parquet: {cause}.") from None
+    frame.columns = column_names(frame.columns)
+    coded = [cells.name for cells in frame if cells.dtype in (pl.Categorical, pl.Enum)]
+    return Table(
+        pl.DataFrame(simplified(cells) for cells in frame),
+        quoted=True,
+        declared=dict.fromkeys(coded, CellRule(type="categorical")),
+        nested=[
+            cells.name for cells in frame if cells.dtype.is_nested() or cells.dtype == pl.Binary
+        ],
+    )

@@ -1,0 +1,198 @@
+"""From a file to typed columns: for an upload, and for rows that are sent to a model."""
+
+import importlib
+import tempfile
+from collections.abc import Iterable, Iterator, Mapping
+from concurrent.futures import ThreadPoolExecutor
+from contextlib import contextmanager
+from dataclasses import replace
+from pathlib import Path
+
+import polars as pl
+
+from service.datasets import formats, notation, sequences
+from service.datasets.cells import CellRule, conform, match_names
+from service.datasets.column_types import type_column
+from service.datasets.dataset import Column, Dataset
+from service.datasets.options import Format, ReadOptions, TableOptions, items
+from service.datasets.profile import profile
+from service.datasets.readers.table import Table
+from service.errors import Invalid, TooLarge, UnsupportedFormat, listing, suggestion
+from service.settings import Settings
+
+_GRID = ("skip_rows", "skip_after_header", "skip_footer", "header", "columns")
+_LINES = ("skip_rows", "columns", "delimiter")
+# For each format, its reader's module and the options of layout that it takes. A module is
+# imported on first use, as some of their libraries are slow to load.
+_READERS: dict[Format, tuple[str, tuple[str, ...]]] = {
+    "csv": ("delimited", (*_GRID, "delimiter")),
+    "tsv": ("delimited", (*_GRID, "delimiter")),
+    "xlsx": ("xlsx", (*_GRID, "sheet")),
+    "json": ("records", ("columns",)),
+    "jsonl": ("records", ("columns",)),
+    "parquet": ("parquet", ()),
+    "arff": ("arff", ()),
+    "libsvm": ("libsvm", ()),
+    "conll": ("conll", _LINES),
+    "conllu": ("conll", _LINES),
+    "iob2": ("conll", _LINES),
+}
+_MOST_WARNINGS = 50
+_ROWS_FOR_THREADS = 20_000
+
+
+def read_file(
+    path: Path,
+    options: ReadOptions | None = None,
+    settings: Settings | None = None,
+    *,
+    file_name: str | None = None,
+    content_type: str | None = None,
+) -> Dataset:
+    """Read, type and profile a file. `file_name` is the name that its sender gave it."""
+    options, settings = options or ReadOptions(), settings or Settings()
+    with _table(path, options, settings, file_name or path.name, content_type) as table:
+        if table.frame.is_empty():
+            raise Invalid("The file has no rows of data.")
+        table = _without(table, _find(items(options.drop), table, "drop"))
+        _refuse_nested(table, table.frame.columns)
+        by = None
+        if options.sequence_by is not None:
+            [by] = _find([options.sequence_by], table, "sequence_by")
+            table = sequences.by_runs(table, by)
+        sequences.check(table, settings)
+        if options.segment:
+            table, by = sequences.into_characters(table), None
+            sequences.check(table, settings)
+        typed = _type_columns(table, options)
+    warnings = [*table.warnings, *(warning for _, _, found in typed for warning in found)]
+    if (more := len(warnings) - _MOST_WARNINGS) > 0:
+        warnings[_MOST_WARNINGS:] = [f"There are {more:,} more warnings."]
+    return Dataset(
+        frame=pl.DataFrame(cells for cells, _, _ in typed),
+        columns=tuple(column for _, column, _ in typed),
+        lengths=table.lengths,
+        token=table.token,
+        characters=options.segment,
+        sequence_by=by,
+        sparse=table.sparse,
+        first_index=table.first_index,
+        warnings=tuple(warnings),
+    )
+
+
+def read_rows(
+    body: bytes,
+    content_type: str | None,
+    rules: Mapping[str, CellRule],
+    options: TableOptions | None = None,
+    settings: Settings | None = None,
+) -> pl.DataFrame:
+    """The columns of a file that a model has `rules` for, under the model's names.
+
+    Numbers, dates and truth values are parsed here, where a fault can be given its line.
+    Categories are left for `conform`, which needs the model's known values.
+    """
+    options, settings = options or TableOptions(), settings or Settings()
+    with tempfile.NamedTemporaryFile(prefix="tenfold-") as file:
+        file.write(body)
+        file.flush()
+        with _table(Path(file.name), options, settings, None, content_type) as table:
+            if table.lengths is not None or table.sparse is not None:
+                raise UnsupportedFormat(
+                    "Send rows as JSON, CSV, JSON Lines, Parquet or xlsx. To score this file, "
+                    "upload it as a dataset and call batch-predict."
+                )
+            if table.frame.height > settings.max_request_rows:
+                raise TooLarge(
+                    f"The request has {table.frame.height:,} rows, and the limit is "
+                    f"{settings.max_request_rows:,}. Upload them and call batch-predict."
+                )
+            names = match_names(rules, table.frame.columns)
+            _refuse_nested(table, names.values())
+            frame = pl.DataFrame(table.frame[given].alias(name) for name, given in names.items())
+            commas = notation.has_decimal_commas(table.frame)
+            sources = (notation.Source(cells, table.place, commas) for cells in frame)
+            return pl.DataFrame(_by_rule(s, rules[s.cells.name], options) for s in sources)
+
+
+def _by_rule(source: notation.Source, rule: CellRule, options: TableOptions) -> pl.Series:
+    cells, missing = source.cells, items(options.missing)
+    if rule.type in ("categorical", "text"):
+        if missing and cells.dtype == pl.String:
+            return conform(cells, CellRule(type=rule.type, missing=tuple(missing)))
+        return cells
+    given = options.model_dump(include={"decimal", "date_order"}, exclude_none=True)
+    rule = rule.model_copy(update=given | {"missing": (*rule.missing, *missing)})
+    return conform(cells, notation.settled(rule, source), place=source.place)
+
+
+@contextmanager
+def _table(
+    path: Path,
+    options: TableOptions,
+    settings: Settings,
+    file_name: str | None,
+    content_type: str | None,
+) -> Iterator[Table]:
+    """The file's cells. Their places can be looked up until the block ends."""
+    named = options.format or formats.named_format(file_name, content_type)
+    with formats.opened(path, options, named, settings) as (plain, found):
+        module, takes = _READERS[found]
+        for option in (*_GRID, "delimiter", "sheet"):
+            if option not in takes and getattr(options, option) is not None:
+                raise Invalid(f"The option {option} does not apply to {found}. Leave it out.")
+        reader = importlib.import_module(f"service.datasets.readers.{module}")
+        yield reader.read(plain, options.model_copy(update={"format": found}), settings)
+
+
+def _find(names: list[str], table: Table, option: str) -> list[str]:
+    """The table's own names for those that an option gives."""
+    known = table.frame.columns
+    found = match_names(names, known)
+    for name in names:
+        if name not in found:
+            hint = suggestion(name, known) or f" The file has {listing(known)}."
+            raise Invalid(f"{option} names '{name}', but there is no such column.{hint}")
+    return [found[name] for name in names]
+
+
+def _without(table: Table, names: list[str]) -> Table:
+    if not names:
+        return table
+    if table.token in names or set(names) == set(table.frame.columns):
+        raise Invalid("drop cannot leave out the token column, or every column.")
+    return replace(table, frame=pl.DataFrame(c for c in table.frame if c.name not in names))
+
+
+def _refuse_nested(table: Table, names: Iterable[str]) -> None:
+    for name in names:
+        if name in table.nested:
+            cells = table.frame[name]
+            nested = (
+                cells.str.contains(r"^[\[{]") if cells.dtype == pl.String else cells.is_not_null()
+            )
+            raise Invalid(
+                f"Column '{name}' holds an array or an object at "
+                f"{table.place(nested.arg_max() or 0)}, but a cell is one value. Give each value "
+                f"its own column, or at upload set drop={name} to leave it out."
+            )
+
+
+def _type_columns(table: Table, options: ReadOptions) -> list[tuple[pl.Series, Column, list[str]]]:
+    declared = dict(table.declared)
+    asked = options.column_types
+    for name, kind in zip(_find(list(asked), table, "types"), asked.values(), strict=True):
+        if name not in declared or declared[name].type != kind:
+            declared[name] = CellRule(type=kind)
+    commas = options.decimal is None and notation.has_decimal_commas(table.frame)
+
+    def one(cells: pl.Series) -> tuple[pl.Series, Column, list[str]]:
+        source = notation.Source(cells, table.place, commas)
+        typed = type_column(source, declared.get(cells.name), options, table.quoted)
+        return typed.cells, profile(typed.cells, typed.rule, typed.counts), typed.warnings
+
+    if table.frame.height < _ROWS_FOR_THREADS:
+        return list(map(one, table.frame))
+    with ThreadPoolExecutor(pl.thread_pool_size()) as pool:
+        return list(pool.map(one, table.frame))
