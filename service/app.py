@@ -11,6 +11,7 @@ from fastapi import APIRouter, FastAPI
 from starlette.types import ASGIApp
 
 from service.database import Database
+from service.datasets import routes as datasets
 from service.jobs import routes as jobs
 from service.jobs.queue import JobQueue
 from service.logs import configure_logs
@@ -23,6 +24,7 @@ from service.web.problems import handle_problems
 
 #: In the order of the explorer's sections.
 ROUTERS: list[APIRouter] = [
+    datasets.router,
     jobs.router,
     probes.router,
 ]

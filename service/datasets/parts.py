@@ -43,7 +43,9 @@ def as_file(pieces: Iterable[bytes]) -> IO[bytes]:
 
 
 def encode(dataset: Dataset) -> Iterator[bytes]:
-    size = dataset.frame.estimated_size() + (0 if dataset.sparse is None else dataset.sparse.nnz * 12)
+    size = dataset.frame.estimated_size() + (
+        0 if dataset.sparse is None else dataset.sparse.nnz * 12
+    )
     rows = max(_LEAST_ROWS, int(dataset.n_rows * _PART_BYTES / max(size, 1)))
     for part in dataset.batches(rows):
         file = io.BytesIO()
@@ -76,7 +78,9 @@ def split(file: IO[bytes]) -> Iterator[tuple[int, bytes]]:
 def decode(parquets: Iterable[bytes], empty: Dataset, positions: Sequence[int]) -> Dataset:
     """Fill `empty` with the rows of some parts. Its columns are stored at `positions`."""
     wanted = [str(position) for position in positions]
-    wanted += ["ends"] * (empty.lengths is not None) + ["indices", "data"] * (empty.sparse is not None)
+    wanted += ["ends"] * (empty.lengths is not None) + ["indices", "data"] * (
+        empty.sparse is not None
+    )
     stored = pl.concat([pl.read_parquet(parquet, columns=wanted) for parquet in parquets])
     frame = pl.DataFrame(
         cells.alias(column.name) for cells, column in zip(stored, empty.columns, strict=False)
