@@ -1,11 +1,7 @@
 """Put the service together."""
 
-import asyncio
-import signal
-import threading
-from collections.abc import AsyncIterator, Callable
+from collections.abc import AsyncIterator
 from contextlib import asynccontextmanager
-from types import FrameType
 
 from fastapi import APIRouter, FastAPI
 from starlette.types import ASGIApp
@@ -18,9 +14,10 @@ from service.logs import configure_logs
 from service.settings import Settings
 from service.web import probes
 from service.web.explorer import Api, add_explorer
-from service.web.gateway import Gateway, internal_error_reply
+from service.web.gateway import Gateway
 from service.web.idempotency import Idempotency
-from service.web.problems import handle_problems
+from service.web.lifecycle import before_shutdown, stop_with_supervisor
+from service.web.problems import error_reply, handle_problems
 
 #: In the order of the explorer's sections.
 ROUTERS: list[APIRouter] = [
@@ -50,7 +47,7 @@ def create_app(settings: Settings | None = None) -> Gateway:
         redoc_url=None,
         lifespan=_lifespan,
         generate_unique_id_function=lambda route: route.name,
-        exception_handlers={Exception: lambda request, _: internal_error_reply(request.scope)},
+        exception_handlers={Exception: lambda request, error: error_reply(request.scope, error)},
     )
     api.state.settings = settings
     api.state.db = db = Database(settings)
@@ -67,25 +64,11 @@ def create_app(settings: Settings | None = None) -> Gateway:
 @asynccontextmanager
 async def _lifespan(api: FastAPI) -> AsyncIterator[None]:
     queue: JobQueue = api.state.jobs
-    _before_shutdown(lambda: setattr(queue, "draining", True))
+    before_shutdown(queue.drain)
+    stop_with_supervisor()
     queue.start()
     try:
         yield
     finally:
-        await asyncio.to_thread(queue.close)
+        queue.close()
         api.state.db.close()
-
-
-def _before_shutdown(action: Callable[[], None]) -> None:
-    """ASGI tells of a shutdown only after the requests have drained; the signal comes before."""
-    if threading.current_thread() is not threading.main_thread():
-        return
-    servers = {number: signal.getsignal(number) for number in (signal.SIGINT, signal.SIGTERM)}
-
-    def handle(number: int, frame: FrameType | None) -> None:
-        action()
-        if callable(handler := servers[signal.Signals(number)]):
-            handler(number, frame)
-
-    for number in servers:
-        signal.signal(number, handle)

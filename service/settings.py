@@ -5,7 +5,7 @@ from typing import Literal, Self
 
 import platformdirs
 import psutil
-from pydantic import Field, SecretStr, model_validator
+from pydantic import Field, SecretStr, field_validator, model_validator
 from pydantic_settings import BaseSettings, SettingsConfigDict
 
 MB = 2**20
@@ -50,7 +50,8 @@ class Settings(BaseSettings):
         default=20, ge=0, description="How long requests in flight get to finish after SIGTERM."
     )
     warm_up: bool = Field(
-        default=True, description="Whether to compile missing kernels in the background at start."
+        default=True,
+        description="Whether to prepare for jobs and compile kernels in the background at start.",
     )
     model_cache_bytes: int = Field(
         default=GB, ge=0, description="How much memory each API process gives to loaded models."
@@ -96,6 +97,13 @@ class Settings(BaseSettings):
         ge=1,
         description="The most resident memory of one job. By default, 75% of the machine's.",
     )
+
+    @field_validator("broker_url")
+    @classmethod
+    def _broker_is_redis(cls, url: SecretStr | None) -> SecretStr | None:
+        if url and not url.get_secret_value().startswith(("redis://", "rediss://")):
+            raise ValueError("It must start with redis:// or rediss://.")
+        return url
 
     @model_validator(mode="after")
     def _predict_key_is_the_weaker(self) -> Self:

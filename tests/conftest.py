@@ -52,13 +52,14 @@ def postgres():
         yield server
 
 
-@pytest.fixture
+@pytest.fixture(scope="module")
 def own_postgres():
+    """A server that the module may restart."""
     with started(Postgres, "psycopg") as server:
         yield server
 
 
-@pytest.fixture
+@pytest.fixture(scope="module")
 def redis():
     with started(Redis, "celery") as server:
         yield server

@@ -1,6 +1,7 @@
 """`tenfold serve`."""
 
 import os
+import signal
 import sys
 from contextlib import ExitStack
 from tempfile import TemporaryDirectory
@@ -27,6 +28,8 @@ def serve(
     prepare(settings)
     address = f"[{host}]" if ":" in host else host
     log.info("serving", extra={"url": f"http://{address}:{port}"})
+    # Uvicorn raises the signal again after draining, which by default would skip all cleaning up.
+    signal.signal(signal.SIGTERM, lambda *_: sys.exit(0))
     with ExitStack() as stack:
         if processes > 1:
             folder = stack.enter_context(TemporaryDirectory(prefix="tenfold-metrics-"))

@@ -1,9 +1,17 @@
 """`tenfold worker`."""
 
 import sys
+from pathlib import Path
+from typing import Annotated
+
+from typer import Option
 
 
-def worker() -> None:
+def worker(
+    heartbeat: Annotated[
+        Path | None, Option(help="A file to touch every second while connected to the broker.")
+    ] = None,
+) -> None:
     """Run jobs from TENFOLD_BROKER_URL, on any machine that reaches the database."""
     from service.cli.startup import prepare, read_settings
 
@@ -14,4 +22,4 @@ def worker() -> None:
 
     from service.jobs.broker import run_worker
 
-    run_worker(settings.broker_url.get_secret_value(), settings)
+    run_worker(settings.broker_url.get_secret_value(), settings, heartbeat)

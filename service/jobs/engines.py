@@ -60,6 +60,7 @@ class Sweeper:
 
     def __init__(self, db: Database, engine: Engine) -> None:
         self._db, self._engine = db, engine
+        self._database_was_up = False
         self._stopping = threading.Event()
         self._thread = threading.Thread(target=self._run, name="sweeper", daemon=True)
 
@@ -74,9 +75,7 @@ class Sweeper:
         trouble = None
         while not self._stopping.is_set():
             try:
-                attempts.expire_leases(self._db)
-                blobs.sweep(self._db)
-                self._resend()
+                self._sweep()
                 trouble = None
             except Unavailable as error:
                 if str(error) != trouble:
@@ -85,15 +84,26 @@ class Sweeper:
                 log.exception("sweep failed")
             self._stopping.wait(min(0.5, self._db.lease_seconds / 4))
 
+    def _sweep(self) -> None:
+        # After an outage, living workers get a moment to renew the leases that ran out in it.
+        may_expire, self._database_was_up = self._database_was_up, False
+        with self._db.read() as connection:
+            queued = store.count_queued(connection)
+        self._database_was_up = True
+        if may_expire:
+            blobs.sweep(self._db)
+            attempts.expire_leases(self._db)
+        if queued:
+            self._resend()
+
     def _resend(self) -> None:
         """Send as many ids as the engine lacks, so that a long queue piles up no repeats.
 
         Which ids were lost is not known. The oldest are sent, and each job is the oldest in turn.
         """
+        backlog = self._engine.backlog()
         with self._db.read() as connection:
-            queued = store.count_queued(connection)
-        if queued and (lacking := queued - self._engine.backlog()) > 0:
-            with self._db.read() as connection:
-                job_ids = store.oldest_queued(connection, lacking)
-            for job_id in job_ids:
-                self._engine.send(job_id)
+            lacking = max(store.count_queued(connection) - backlog, 0)
+            job_ids = store.oldest_queued(connection, lacking)
+        for job_id in job_ids:
+            self._engine.send(job_id)

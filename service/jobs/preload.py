@@ -1,9 +1,12 @@
-"""Imported last by the forkserver, to do once what each job would do. No thread may start."""
+"""Imported first by the forkserver, to do once what each job would do. No thread may start."""
 
-import gc
+import os
 
 import service.jobs.child  # noqa: F401
 from algorithms.core.jit import kernel
+
+# Otherwise each job that touched a metric would leave a file of its own among the API's.
+os.environ.pop("PROMETHEUS_MULTIPROC_DIR", None)
 
 
 @kernel
@@ -13,5 +16,3 @@ def _successor(number: int) -> int:
 
 # Numba sets up its compiler at the first call of any kernel, even a cached one.
 _successor(0)
-# A collection in a child would touch, and so copy, every page of these objects.
-gc.freeze()

@@ -1,9 +1,11 @@
 """Child processes that start in milliseconds, and die with their parent.
 
-They are forked from a server that has already imported the handlers and started Numba.
+They are forked from a server that has imported the handlers and started Numba. The first child
+starts that server, and waits for it.
 """
 
 import fcntl
+import gc
 import multiprocessing
 import os
 import signal
@@ -11,7 +13,7 @@ import sys
 import threading
 from collections.abc import Callable
 from contextlib import suppress
-from multiprocessing import forkserver
+from functools import cache
 from multiprocessing.connection import Connection
 from pathlib import Path
 from typing import Any
@@ -23,20 +25,20 @@ from service.jobs.handlers import HANDLERS
 _CONTEXT = multiprocessing.get_context("forkserver")
 
 
-def start_forkserver() -> None:
-    """Returns at once; the server does its imports meanwhile."""
+@cache
+def _configure_forkserver() -> None:
     if str(Path.cwd()) not in sys.path:
         # The server is `python -c`, which would prefer a `service` in the current folder to ours.
         os.environ["PYTHONSAFEPATH"] = "1"
     modules = [name.partition(":")[0] for name in HANDLERS.values()]
-    _CONTEXT.set_forkserver_preload([*modules, "service.jobs.preload"])
-    forkserver.ensure_running()
+    _CONTEXT.set_forkserver_preload(["service.jobs.preload", *modules])
 
 
 class Child:
     """Runs `function(pipe, *arguments)`. What it sends to its pipe arrives at `messages`."""
 
     def __init__(self, niceness: int, function: Callable[..., None], *arguments: Any) -> None:
+        _configure_forkserver()
         self.messages, pipe = _CONTEXT.Pipe(duplex=False)
         lifeline, self._lifeline = _CONTEXT.Pipe(duplex=False)
         with pipe, lifeline:
@@ -72,6 +74,8 @@ def _main(lifeline: Connection, niceness: int, function: Callable[..., None], *r
     # Ctrl-C reaches the whole process group, and it is the parent that decides what follows.
     signal.signal(signal.SIGINT, signal.SIG_IGN)
     os.nice(niceness)
+    # A collection would touch, and so copy, every page of the server's objects.
+    gc.freeze()
     _die_with_parent(lifeline)
     function(*rest)
 

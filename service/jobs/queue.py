@@ -5,7 +5,7 @@ import math
 import time
 from collections.abc import AsyncIterator, Callable, Iterable, Iterator
 from contextlib import suppress
-from typing import Any, get_args
+from typing import Any
 
 from prometheus_client.core import CounterMetricFamily, GaugeMetricFamily, Metric
 from prometheus_client.registry import Collector
@@ -27,12 +27,15 @@ class JobQueue(Collector):
         self._sweeper = Sweeper(db, self._engine)
         #: Each is called, in a thread, before any reply tells of a job that has succeeded.
         self.on_success: list[Callable[[], None]] = []
-        #: Set at shutdown, so that nobody is kept waiting for a job.
-        self.draining = False
+        self._draining = False
 
     def start(self) -> None:
         self._engine.start()
         self._sweeper.start()
+
+    def drain(self) -> None:
+        """A shutdown has begun: keep nobody waiting for a job."""
+        self._draining = True
 
     def close(self) -> None:
         self._sweeper.stop()
@@ -40,7 +43,7 @@ class JobQueue(Collector):
 
     def check(self) -> None:
         """Raise `Unavailable` unless a job submitted now would be stored and sent."""
-        if self.draining:
+        if self._draining:
             raise Unavailable("The service is shutting down.")
         with self._db.read() as connection:
             store.count_queued(connection)
@@ -86,7 +89,9 @@ class JobQueue(Collector):
         """The job now, and after each change, until it ends or `seconds` have passed."""
         started = time.monotonic()
         yield (job := await asyncio.to_thread(self.get, job_id))
-        while not (job.ended or self.draining) and (waited := time.monotonic() - started) < seconds:
+        while (
+            not (job.ended or self._draining) and (waited := time.monotonic() - started) < seconds
+        ):
             # The job may be on any machine, so poll: often at first, as most jobs are short.
             await asyncio.sleep(min(0.005 + waited / 20, 0.1, seconds - waited))
             with suppress(Unavailable):
@@ -101,21 +106,18 @@ class JobQueue(Collector):
 
     def collect(self) -> Iterator[Metric]:
         """These come from the job table, so they cover every worker."""
-        up = GaugeMetricFamily("tenfold_database_up", "Whether the database answers.")
-        with suppress(Unavailable):
+        try:
             counts = store.census(self._db)
-            up.add_metric([], 1)
-            ended = CounterMetricFamily("tenfold_jobs_ended", "Jobs ended.", labels=["status"])
-            for status in get_args(Status):
-                if status in UNFINISHED:
-                    name = f"tenfold_jobs_{status}"
-                    yield GaugeMetricFamily(name, f"Jobs {status} now.", counts.get(status, 0))
-                else:
-                    ended.add_metric([status], counts.get(status, 0))
-            yield ended
-        if not up.samples:
-            up.add_metric([], 0)
-        yield up
+        except Unavailable:
+            counts = {}
+        yield GaugeMetricFamily("tenfold_database_up", "Whether it answers.", bool(counts))
+        ended = CounterMetricFamily("tenfold_jobs_ended", "Jobs ended.", labels=["status"])
+        for status, count in counts.items():
+            if status in UNFINISHED:
+                yield GaugeMetricFamily(f"tenfold_jobs_{status}", f"Jobs {status} now.", count)
+            else:
+                ended.add_metric([status], count)
+        yield ended
 
     def _announce(self, jobs: list[Job]) -> None:
         if any(job.status == "succeeded" for job in jobs):

@@ -11,7 +11,7 @@ from service.jobs import attempts
 from service.jobs.attempts import Attempt
 from service.jobs.child import Ending, run_attempt, warm_up
 from service.jobs.handlers import HANDLERS, Progress
-from service.jobs.processes import Child, start_forkserver
+from service.jobs.processes import Child
 from service.logs import log
 from service.settings import MB, Settings
 
@@ -27,7 +27,6 @@ class Runner:
         self._stopping = threading.Event()
 
     def start(self) -> None:
-        start_forkserver()
         if self._settings.warm_up:
             threading.Thread(target=self._warm_up, name="warm-up").start()
 

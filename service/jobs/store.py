@@ -2,7 +2,7 @@
 
 from collections.abc import Iterable
 from datetime import datetime
-from typing import Any, Literal
+from typing import Any, Literal, get_args
 
 from pydantic import BaseModel, Field
 from sqlalchemy import ColumnElement, Connection, func, select
@@ -132,4 +132,4 @@ def census(db: Database) -> dict[str, int]:
     """How many jobs there are of each status."""
     with db.read() as connection:
         rows = connection.execute(select(jobs.c.status, func.count()).group_by(jobs.c.status))
-        return dict(rows.all())
+        return dict.fromkeys(get_args(Status), 0) | dict(rows.all())

@@ -20,7 +20,7 @@ from service.errors import Problem, Unauthorized
 from service.logs import log, request_id
 from service.web.access import LOGIN_PAGE, Access
 from service.web.metrics import count_request
-from service.web.problems import InternalError, problem_reply
+from service.web.problems import error_reply
 
 _REQUEST_ID = re.compile(rb"[\w.:-]{1,128}")
 _PROBES = ("/healthz", "/readyz", "/metrics")
@@ -66,7 +66,7 @@ class Gateway:
         except ClientDisconnect:
             status = _CLIENT_LEFT
         except Exception as error:
-            reply = _error_reply(scope, headers, error)
+            reply = _refusal(scope, headers, error)
             if not status:
                 await reply(scope, receive, send_with_id)
 
@@ -86,16 +86,10 @@ class Gateway:
         return None, self.api
 
 
-def _error_reply(scope: Scope, headers: dict[bytes, bytes], error: Exception) -> Response:
+def _refusal(scope: Scope, headers: dict[bytes, bytes], error: Exception) -> Response:
     wants_page = scope["method"] == "GET" and b"text/html" in headers.get(b"accept", b"")
     if isinstance(error, Unauthorized) and wants_page:
         return RedirectResponse(LOGIN_PAGE, 303)
-    if isinstance(error, Problem):
-        return problem_reply(scope, error)
-    log.error("request failed", exc_info=error)
-    return internal_error_reply(scope)
-
-
-def internal_error_reply(scope: Scope) -> Response:
-    detail = f"Tenfold failed unexpectedly. Its log has the cause, under {request_id.get()}."
-    return problem_reply(scope, InternalError(detail))
+    if not isinstance(error, Problem):
+        log.error("request failed", exc_info=error)
+    return error_reply(scope, error)

@@ -3,9 +3,11 @@
 import os
 from collections.abc import Iterable
 from functools import cache
+from pathlib import Path
 
+import psutil
 from prometheus_client import REGISTRY, CollectorRegistry, Counter, Histogram, generate_latest
-from prometheus_client.multiprocess import MultiProcessCollector
+from prometheus_client.multiprocess import MultiProcessCollector, mark_process_dead
 from prometheus_client.registry import Collector
 
 _METHODS = {"GET", "HEAD", "POST", "PUT", "DELETE"}
@@ -33,10 +35,17 @@ def count_request(method: str, route: str, status: int, seconds: float) -> None:
 def exposition(collectors: Iterable[Collector]) -> bytes:
     """The text of a scrape: what the processes counted, and what `collectors` look up now."""
     registry = CollectorRegistry()
-    if "PROMETHEUS_MULTIPROC_DIR" in os.environ:
+    if folder := os.environ.get("PROMETHEUS_MULTIPROC_DIR"):
+        _forget_gauges_of_the_dead(Path(folder))
         MultiProcessCollector(registry)  # type: ignore[no-untyped-call]
     else:
         registry.register(REGISTRY)
     for collector in collectors:
         registry.register(collector)
     return generate_latest(registry)
+
+
+def _forget_gauges_of_the_dead(folder: Path) -> None:
+    for pid in {int(file.stem.rpartition("_")[2]) for file in folder.glob("gauge_live*.db")}:
+        if not psutil.pid_exists(pid):
+            mark_process_dead(pid)  # type: ignore[no-untyped-call]

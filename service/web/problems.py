@@ -1,5 +1,6 @@
 """Errors as RFC 9457 problem documents, on the wire and in the OpenAPI schema."""
 
+import errno
 from collections.abc import Mapping
 from http import HTTPStatus
 from typing import Any
@@ -9,11 +10,13 @@ from pydantic import BaseModel, Field
 from starlette.exceptions import HTTPException
 from starlette.types import Scope
 
-from service.errors import Problem, suggestion
+from service.errors import Problem, Unavailable, suggestion
+from service.logs import request_id
 from service.web.replies import JsonReply
 
 MEDIA_TYPE = "application/problem+json"
 
+_DISK_FULL = (errno.ENOSPC, errno.EDQUOT, errno.EFBIG)
 _HEADERS = {
     401: {"www-authenticate": "Bearer"},
     429: {"retry-after": "5"},
@@ -29,11 +32,6 @@ class ProblemDocument(BaseModel):
     status: int
     detail: str = Field(description="The cause, the place and the fix.")
     instance: str = Field(description="The path of the request.")
-
-
-class InternalError(Problem):
-    status = 500
-    title = "Internal error"
 
 
 def speaks_v2(path: str) -> bool:
@@ -52,6 +50,16 @@ def problems(*kinds: type[Problem]) -> dict[int | str, dict[str, Any]]:
 
 def problem_reply(scope: Scope, problem: Problem) -> Response:
     return _reply(scope, problem.status, problem.title, str(problem), _HEADERS.get(problem.status))
+
+
+def error_reply(scope: Scope, error: Exception) -> Response:
+    """The reply to any exception. An unexpected one may quote data, so its message stays here."""
+    if isinstance(error, OSError) and error.errno in _DISK_FULL:
+        error = Unavailable(f"The service could not write to its disk: {error.strerror}.")
+    if isinstance(error, Problem):
+        return problem_reply(scope, error)
+    detail = f"Tenfold failed unexpectedly. Its log has the cause, under {request_id.get()}."
+    return _reply(scope, 500, "Internal error", detail, None)
 
 
 def _reply(

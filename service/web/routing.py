@@ -35,7 +35,7 @@ class _StrictRoute(APIRoute):
         options = [
             field.alias
             for field in get_flat_params(self.dependant)
-            if isinstance(field.field_info, params.Query)
+            if not isinstance(field.field_info, params.Path | params.Header | params.Cookie)
         ]
         body = self.body_field.field_info if self.body_field else None
 

@@ -1,7 +1,9 @@
-"""`tenfold` with one more kind of job, which does as its spec says, and a route to submit it."""
+"""`tenfold` whose only kind of job does as its spec says, with a route to submit it."""
 
 import ctypes
 import os
+import resource
+import sys
 import time
 from pathlib import Path
 
@@ -11,11 +13,11 @@ from service.database import blobs, new_id
 from service.database.tables import models
 from service.jobs.handlers import HANDLERS, Outcome, ResultFile
 
-HANDLERS["puppet"] = "tests.support.puppet:run"
-
 
 def run(job):
     spec = job.spec
+    if "full_disk" in spec:
+        resource.setrlimit(resource.RLIMIT_FSIZE, (blobs.CHUNK_BYTES, blobs.CHUNK_BYTES))
     blob = job.stage(os.urandom(spec.get("chunks", 0) * blobs.CHUNK_BYTES) + b"the end")
     job.progress(0.5, f"process {os.getpid()}", 1.25)
     while "gate" in spec and not Path(spec["gate"]).exists():
@@ -62,10 +64,11 @@ def add_routes():
 
 
 if __name__ == "__main__":
-    import sys
-
     from service.cli import main
 
+    # Without the real handlers to import, the forkserver starts sooner.
+    HANDLERS.clear()
+    HANDLERS["puppet"] = "tests.support.puppet:run"
     if "serve" in sys.argv:
         add_routes()
     main()
