@@ -9,7 +9,7 @@ import numpy as np
 
 from algorithms.core.arrays import Array
 from algorithms.core.borrowing import borrowing_kernel
-from algorithms.core.jit import exact_kernel, inline
+from algorithms.core.jit import inline
 from algorithms.core.simd import item
 
 #: The value differs from that of the entry before.
@@ -23,54 +23,6 @@ ROW = PAST_ZERO - 1
 RUN = np.dtype(
     [("start", "i8"), ("length", "i4"), ("feature", "i4"), ("node", "i4"), ("n_nodes", "i4")]
 )
-
-
-@inline
-def _entry(row: int, value: float, previous: float, omits_zeros: bool) -> int:
-    kind = MISSING if value == np.inf else PAST_ZERO * (omits_zeros & (value > 0))
-    return row | kind | NEW * (value != previous)
-
-
-@exact_kernel
-def enter_dense(cells: Array, order: Array, runs: Array, n_values: Array, entries: Array) -> None:
-    """Fill the runs of some columns. `cells` (columns, rows) holds infinity for NaN."""
-    n_rows = cells.shape[1]
-    for column in range(runs.size):
-        n_zeros = 0
-        for row in range(n_rows):
-            n_zeros += cells[column, row] == 0
-        omits_zeros = 2 * n_zeros > n_rows
-        at, previous, distinct = runs[column].start, -np.inf, 0
-        for rank in range(n_rows):
-            row = order[column, rank]
-            value = item(cells, column * n_rows + row)
-            if not (omits_zeros and value == 0):
-                entries[at] = _entry(row, value, previous, omits_zeros)
-                at, previous, distinct = at + 1, value, distinct + (value != previous)
-        runs[column].length = at - runs[column].start
-        n_values[column] = distinct + omits_zeros
-
-
-@exact_kernel
-def enter_sparse(
-    cells: Array,
-    rows: Array,
-    features: Array,
-    order: Array,
-    runs: Array,
-    n_values: Array,
-    entries: Array,
-) -> None:
-    """Fill empty runs from the stored cells of a sparse matrix, taking them in `order` of value."""
-    previous = np.full(runs.size, -np.inf)
-    for cell in order:
-        value, feature = cells[cell], features[cell]
-        if value != 0:
-            run = runs[feature]
-            entries[run.start + run.length] = _entry(rows[cell], value, previous[feature], True)
-            run.length += 1
-            n_values[feature] += value != previous[feature]
-            previous[feature] = value
 
 
 @borrowing_kernel

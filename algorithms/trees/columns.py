@@ -11,15 +11,8 @@ from scipy import sparse
 
 from algorithms.core.arrays import Array, Matrix
 from algorithms.core.threads import run_each, thread_count
-from algorithms.trees.column_kernels import (
-    ROW,
-    RUN,
-    enter_dense,
-    enter_sparse,
-    halve,
-    hash_rows,
-    regroup,
-)
+from algorithms.trees.column_kernels import ROW, RUN, halve, hash_rows, regroup
+from algorithms.trees.sorting import enter_dense, enter_sparse, pack_keys
 
 _CELLS_SORTED_AT_ONCE = 1 << 16
 _ENTRIES_FOR_A_THREAD = 1 << 16
@@ -27,12 +20,12 @@ _ENTRIES_FOR_A_THREAD = 1 << 16
 _RUN_COST = 12
 
 
-@dataclass(frozen=True)
+@dataclass
 class Columns:
     """Some rows of a matrix, in the form that `column_kernels` describes."""
 
     X: Matrix
-    #: The rows of X that take part, or None for all. An entry's row is a position among them.
+    #: The rows of X that take part, as int32, or None for all. Entries count among these.
     rows: Array | None
     entries: Array
     #: (features,): the runs of the root.
@@ -74,11 +67,14 @@ def _sort_dense(X: Array, rows: Array | None, runs: Array, n_values: Array) -> A
     entries = np.empty(runs.size * n_rows, np.uint32)
     step = max(1, _CELLS_SORTED_AT_ONCE // n_rows)
 
+    chosen = np.arange(n_rows, dtype=np.int32) if rows is None else rows
+
     def sort(first: int) -> None:
         some = slice(first, first + step)
-        # NaN becomes infinity, since NumPy leaves its vector sort when it meets one.
-        cells = np.fmin((X[:, some] if rows is None else X[rows, some]).T, np.inf, order="C")
-        enter_dense(cells, cells.argsort(axis=1), runs[some], n_values[some], entries)
+        keys = np.empty((runs[some].size, n_rows), np.int64)
+        is_exact = pack_keys(X, chosen, first, keys)
+        keys.sort(axis=1)
+        enter_dense(X, chosen, keys, is_exact, runs[some], n_values[some], entries)
 
     run_each(sort, range(0, runs.size, step))
     return entries
@@ -89,6 +85,7 @@ def _sort_sparse(X: Matrix, rows: Array | None, runs: Array, n_values: Array) ->
     lengths = np.bincount(X.indices, minlength=runs.size)
     runs["start"] = lengths.cumsum() - lengths
     entries = np.empty(X.nnz, np.uint32)
+    # NaN becomes infinity, since NumPy leaves its vector sort when it meets one.
     cells = np.fmin(X.data, np.inf)
     owners = np.repeat(np.arange(X.shape[0], dtype=np.int32), np.diff(X.indptr))
     enter_sparse(cells, owners, X.indices, cells.argsort(), runs, n_values, entries)

@@ -121,10 +121,9 @@ class DecisionTree(Supervised):
         rule, folds = self._rule(columns), self._folds(columns, y, weights)
         with portion(0, 1 / (1 + len(folds))):
             full = grow(columns, y, weights, rule)
-        del columns
 
         def grow_without(held: Array) -> Grown:
-            rows = np.delete(np.arange(y.size), held)
+            rows = np.delete(np.arange(y.size, dtype=np.int32), held)
             kept_weights = None if weights is None else weights[rows]
             return grow(sort_columns(X, rows), y[rows], kept_weights, rule)
 

@@ -20,7 +20,7 @@ _NO_REALS = np.empty(0)
 _NO_LABELS = np.empty(0, np.int32)
 _NO_SLOTS = np.zeros(1, np.int64)
 #: Beyond this, the squares that a search forms could overflow.
-_LARGEST_TOTAL = 1e150
+_LARGEST_TOTAL = 1e100
 
 
 @dataclass(frozen=True, kw_only=True)
@@ -57,37 +57,49 @@ class Grown(NamedTuple):
 
 def grow(columns: Columns, y: Array, weights: Array | None, rule: Rule) -> Grown:
     """Grow a tree on positive weights. Unless `max_depth` is 1, this uses the columns up."""
-    examples = _examples(y, weights, rule)
+    leaves = np.zeros(y.size, np.int32)
+    levels, splits, members = _grow_levels(columns, _examples(y, weights, rule), rule, leaves)
+    if rule.max_depth != 1:
+        del columns.entries
+    tree = _assemble(columns, rule, levels, _joined(splits), _joined(members))
+    loss = np.concatenate([level.loss for level in levels])
+    return Grown(tree, loss, leaves, _history(levels, splits))
+
+
+def _grow_levels(
+    columns: Columns, examples: Examples, rule: Rule, node_of: Array
+) -> tuple[list[Level], list[Array], list[Array]]:
+    """Each level's nodes, their splits, and the categories that those list."""
+    runs, entries = columns.runs.copy(), columns.entries
     n_codes = columns.n_values * rule.is_categorical
-    rows, node_of = np.arange(y.size, dtype=np.uint32), np.zeros(y.size, np.int32)
-    runs = columns.runs.copy()
-    levels = [_summary(examples, rows, node_of, 0, 1)]
-    if not max(levels[0].loss[0], levels[0].weight[0]) < _LARGEST_TOTAL:
+    rows = np.arange(node_of.size, dtype=np.uint32)
+    level = _summary(examples, rows, node_of, 0, 1)
+    if not (level.loss[0] < _LARGEST_TOTAL and level.weight[0] < _LARGEST_TOTAL):
         raise ValueError("The targets or the weights are too large to square; scale them down.")
-    splits, members = [], [np.empty(0, MEMBER)]
+    levels, splits, members = [], [], [np.empty(0, MEMBER)]
     for depth in count():
-        level = levels[-1]
+        levels.append(level)
         splits.append(np.zeros(level.loss.size, SPLIT))
         is_open = (level.loss > rule.tolerated_loss) & (level.n_rows >= rule.min_split)
         if depth == rule.max_depth or not is_open.any():
             break
         if depth:
-            runs = deal(runs, columns.entries, node_of, level.first, is_open, level.n_rows)
+            runs = deal(runs, entries, node_of, level.first, is_open, level.n_rows)
         if not runs.size:
             break
-        found = _search(runs, columns.entries, n_codes, examples, level, rule)
+        found = _search(runs, entries, n_codes, examples, level, rule)
         listed = np.empty(found.slots[-1], MEMBER)
         n_children, n_rows, n_listed = split_nodes(
-            runs, columns.entries, n_codes, level, *found, rows, node_of, splits[-1], listed
+            runs, entries, n_codes, level, *found, rows, node_of, splits[-1], listed
         )
+        del found
         if not n_children:
             break
         rows = rows[:n_rows]
         members.append(listed[:n_listed].copy())
-        levels.append(_summary(examples, rows, node_of, level.first + level.loss.size, n_children))
-        report(1 - n_rows / y.size)
-    tree, loss = _assemble(columns, rule, levels, _joined(splits), _joined(members))
-    return Grown(tree, loss, node_of, _history(levels, splits))
+        level = _summary(examples, rows, node_of, level.first + level.loss.size, n_children)
+        report(1 - n_rows / node_of.size)
+    return levels, splits, members
 
 
 def _examples(y: Array, weights: Array | None, rule: Rule) -> Examples:
@@ -158,7 +170,7 @@ def _history(levels: list[Level], splits: list[Array]) -> list[float]:
 
 def _assemble(
     columns: Columns, rule: Rule, levels: list[Level], splits: Array, members: Array
-) -> tuple[Forest, Array]:
+) -> Forest:
     """Look up the values that the splits name by rows."""
     cover = np.concatenate([level.weight for level in levels])
     value = np.concatenate([level.value for level in levels])
@@ -173,7 +185,7 @@ def _assemble(
     )
     codes = columns.cells(members["row"], feature[members["node"]])
     order = np.lexsort((codes, members["node"]))
-    tree = Forest(
+    return Forest(
         n_features=columns.X.shape[1],
         feature=feature,
         threshold=threshold,
@@ -185,7 +197,6 @@ def _assemble(
         codes=codes[order],
         branches=members["branch"][order],
     )
-    return tree, np.concatenate([level.loss for level in levels])
 
 
 def _between(below: Array, above: Array) -> Array:

@@ -29,6 +29,7 @@ from algorithms.trees.criteria import (
     tie_margin,
     two_way_gain,
 )
+from algorithms.trees.sorting import ordered_bits, position_mask, shell_sort
 
 _EXHAUSTIVE_CATEGORIES = 10
 _ORDERING_CLASSES = 10
@@ -41,14 +42,12 @@ class Scratch(NamedTuple):
 
     tallies: Array
     keys: Array
-    order: Array
     branch: Array
 
 
 def subset_scratch(n_groups: int, width: int) -> Scratch:
     tallies = np.empty((_GROUPS + n_groups, SUMS + width))
-    order, branch = np.empty(n_groups, np.uint32), np.empty(n_groups, np.uint32)
-    return Scratch(tallies, np.empty(n_groups), order, branch)
+    return Scratch(tallies, np.empty(n_groups, np.int64), np.empty(n_groups, np.uint32))
 
 
 @inline
@@ -126,22 +125,6 @@ def _try_every_subset(
 
 
 @inline
-def _sort(keys: Array, n: int, order: Array) -> None:
-    """Fill `order[:n]` with the positions of the first n keys, ascending, by Shell's method."""
-    for position in range(n):
-        order[position] = position
-    gap = n
-    while gap > 1:
-        gap = max(1, gap * 5 // 11)
-        for position in range(gap, n):
-            held, hole = order[position], position
-            while hole >= gap and keys[order[hole - gap]] > keys[held]:
-                order[hole] = order[hole - gap]
-                hole -= gap
-            order[hole] = held
-
-
-@inline
 def _leads(tallies: Array, k: int) -> bool:
     """Whether class k is among the heaviest in the node."""
     ahead = 0
@@ -157,25 +140,25 @@ def _try_ordered_subsets(
     n_groups: int,
     margin: float,
     keys: Array,
-    order: Array,
     branch: Array,
 ) -> float:
-    best = NO_GAIN
+    best, mask = NO_GAIN, position_mask(n_groups)
     for k in range(SUMS, SUMS + examples.width):
         if examples.width > 1 and (tallies[_TOTAL, k] == 0 or not _leads(tallies, k)):
             continue
         for group in range(n_groups):
-            keys[group] = tallies[_GROUPS + group, k] / tallies[_GROUPS + group, WEIGHT]
-        _sort(keys, n_groups, order)
+            mean = tallies[_GROUPS + group, k] / tallies[_GROUPS + group, WEIGHT]
+            keys[group] = (ordered_bits(mean) & ~mask) | group
+        shell_sort(keys, 0, n_groups)
         _clear(tallies, _LEFT)
         cut = 0
         for rank in range(n_groups - 1):
-            _add(tallies, _LEFT, _GROUPS + order[rank], 1.0)
+            _add(tallies, _LEFT, _GROUPS + (keys[rank] & mask), 1.0)
             gain = two_way_gain(examples, tallies, _LEFT, _TOTAL)
             if gain > best + margin:
                 best, cut = gain, rank + 1
         for rank in range(n_groups if cut else 0):
-            branch[order[rank]] = rank >= cut
+            branch[keys[rank] & mask] = rank >= cut
     return best
 
 
@@ -199,7 +182,7 @@ def search_subsets(
     The branch of each category that has entries goes into `branches`, from the run's slot on, and
     the candidate's `cut` is the number of branches.
     """
-    tallies, keys, order, branch = scratch
+    tallies, keys, branch = scratch
     for index in range(first, last):
         run, found = runs[index], candidates[index]
         if not n_codes[run.feature]:
@@ -213,9 +196,7 @@ def search_subsets(
         elif examples.width > 1 and n_groups - has_missing <= _EXHAUSTIVE_CATEGORIES:
             found.gain = _try_every_subset(examples, tallies, n_groups, margin, branch)
         else:
-            found.gain = _try_ordered_subsets(
-                examples, tallies, n_groups, margin, keys, order, branch
-            )
+            found.gain = _try_ordered_subsets(examples, tallies, n_groups, margin, keys, branch)
         found.cut = n_groups if multiway else 2
         found.zeros = branch[max(zeros, 0)]
         found.missing = branch[n_groups - 1] if has_missing else -1
