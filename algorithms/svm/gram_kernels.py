@@ -12,7 +12,17 @@ from algorithms.core.arrays import Array
 from algorithms.core.intrinsics import wide_vectors
 from algorithms.core.jit import bare, exact_kernel, inline, kernel
 from algorithms.core.rows import LANES, Rows, add, extent
-from algorithms.core.simd import TILE_BYTES, fma, item, load, load_first, splat, store, total
+from algorithms.core.simd import (
+    TILE_BYTES,
+    fma,
+    item,
+    load,
+    load_first,
+    maximum,
+    splat,
+    store,
+    total,
+)
 from algorithms.core.vector_math import exp
 
 LINEAR, POLY, RBF, SIGMOID = range(4)
@@ -157,11 +167,14 @@ def fill(
     else:
         _dense_products(rows, chosen, columns[0], start, stop, out)
     _of_products(function, out, chosen.size * width)
-    for r in range(chosen.size if function[0] == RBF else 0):
-        own = squared_norm(rows, chosen[r])
-        for c in range(width):
-            at = np.uint64(r * width + c)
-            out[at] = exp(gamma * min(2 * out[at] - (own + item(norms, start + c)), 0.0))
+    if function[0] == RBF:
+        for r in range(chosen.size):
+            own = squared_norm(rows, chosen[r])
+            for c in range(0, width, LANES):
+                squares = fma(load(out, r * width + c), -2.0, own + load(norms, start + c))
+                store(out, r * width + c, maximum(squares, 0.0) * -gamma)
+        for at in range(chosen.size * width):
+            out[at] = exp(out[at])
 
 
 @inline
