@@ -10,7 +10,7 @@ import numpy as np
 
 from algorithms.core.arrays import Array, Matrix
 from algorithms.core.intrinsics import prefetch
-from algorithms.core.jit import inline, kernel
+from algorithms.core.jit import bare, inline, kernel
 from algorithms.core.simd import fma, item, load, load_first, splat, store, total
 
 LANES = 8
@@ -105,6 +105,7 @@ def _accumulate(out: Array, at: int, vector: Array) -> None:
 
 
 @kernel
+@bare
 def _multiply(
     a: Array,
     layout: tuple[int, int, int],
@@ -151,6 +152,7 @@ def score_row(rows: Rows, i: int, table: Array, outputs: int, block: Array, at: 
 
 
 @kernel
+@bare
 def score_block(
     rows: Rows, first: int, count: int, table: Array, outputs: int, block: Array
 ) -> None:
@@ -171,6 +173,7 @@ def score_block(
 
 
 @kernel
+@bare
 def add_block(rows: Rows, first: int, count: int, block: Array, outputs: int, table: Array) -> None:
     """The transpose of `score_block`: add each row to the table, times its factors in `block`.
 
@@ -205,22 +208,27 @@ def shifted_sums(start: int, stop: int, rows: Rows, weights: Array, shift: Array
 
     `weights` may be empty. The result is (3, columns + LANES).
     """
+    sums = np.zeros((3, rows[3] + LANES))
     values, columns, edges, width = rows
-    stride = width + LANES
-    sums = np.zeros((3, stride))
-    for i in range(start, stop):
-        weight = item(weights, i) if weights.size else 1.0
-        begin, end = extent(rows, i)
-        if edges.size:
+    if edges.size:
+        for i in range(start, stop):
+            weight = item(weights, i) if weights.size else 1.0
+            begin, end = extent(rows, i)
             for at in range(begin, end):
                 column = np.uint32(item(columns, at))
                 offset = item(values, at) - shift[column]
                 sums[0, column] += weight
                 sums[1, column] += weight * offset
                 sums[2, column] += weight * offset * offset
-        else:
-            for j in range(0, width, LANES):
-                offsets = load_first(values, begin + j, width - j) - load_first(shift, j, width - j)
-                _accumulate(sums, stride + j, offsets * weight)
-                _accumulate(sums, 2 * stride + j, offsets * weight * offsets)
+        return sums
+    for first in range(start, stop, 8):
+        for j in range(0, width, LANES):
+            origin, linear, squares = load_first(shift, j, width - j), splat(0.0), splat(0.0)
+            for i in range(first, min(first + 8, stop)):
+                prefetch(values, (i + 16) * width + j)
+                offsets = load_first(values, i * width + j, width - j) - origin
+                weighted = offsets * (item(weights, i) if weights.size else 1.0)
+                linear, squares = linear + weighted, fma(weighted, offsets, squares)
+            _accumulate(sums, sums.shape[1] + j, linear)
+            _accumulate(sums, 2 * sums.shape[1] + j, squares)
     return sums

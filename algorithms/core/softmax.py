@@ -8,7 +8,7 @@ import numpy as np
 
 from algorithms.core.arrays import Array
 from algorithms.core.intrinsics import wide_vectors
-from algorithms.core.jit import inline, kernel
+from algorithms.core.jit import bare, inline, kernel
 from algorithms.core.rows import LANES, Rows, block_length, padded, score_block
 from algorithms.core.simd import bits, item, largest, load, lowest_bit, maximum, splat, store, total
 from algorithms.core.vector_math import exp
@@ -39,6 +39,7 @@ def position_of(score: float, block: Array, at: int, outputs: int) -> int:
 
 
 @kernel
+@bare
 def softmax(block: Array, count: int, outputs: int, tops: Array, sums: Array) -> None:
     """Replace the scores of two outputs or more by probabilities, with zeros as padding.
 

@@ -1,7 +1,8 @@
 """The Hessian of the linear model's log loss, Σ (z zᵀ) ⊗ (diag p - p pᵀ), and estimates of it."""
 
-from collections.abc import Callable
+from collections.abc import Callable, Iterator
 from dataclasses import dataclass
+from itertools import chain, repeat
 
 import numpy as np
 from scipy import sparse
@@ -95,38 +96,34 @@ class SampledInverse:
     """A preconditioner for L-BFGS: the inverse Hessian of a sample of the rows.
 
     Easy problems end before a Hessian would repay its cost, and hard ones need it. So one is made
-    only when the iterations since the last have cost as much as it will, which is never far from
-    the best choice. The pooled estimate is the cheaper, and gives way to the whole.
+    only when the iterations since the last have cost more than it will. Many classes first get the
+    cheap, pooled estimate, which undoes the features' correlations; that is never made again.
     """
 
     def __init__(self, loss: LinearLikelihood, penalty: Penalty) -> None:
         self.loss, self.diagonal = loss, penalty.curvature(loss.size)
-        self.estimates = [
-            self._plan(pooled, order)
-            for pooled, order in {True: loss.scales.size, loss.outputs == 1: loss.size}.items()
-            if order <= MAX_ORDER
-        ]
-        self.made = 0
+        self.estimates: Iterator[_Estimate] = iter(())
+        if loss.size <= MAX_ORDER:
+            self.estimates = repeat(self._plan(False, loss.size))
+        if loss.outputs > 1 and loss.scales.size <= MAX_ORDER:
+            self.estimates = chain([self._plan(True, loss.scales.size)], self.estimates)
+        self.next, self.least_wait = next(self.estimates, None), 0
 
     def _plan(self, pooled: bool, order: int) -> _Estimate:
         """Costs are rough nanoseconds; only their ratio matters."""
         loss, n = self.loss, self.loss.y.size
-        per_value = (0.8 if sparse.issparse(loss.X) else 0.2) * (1 + loss.outputs // 8)
-        iteration = 50_000 + loss.X.size * per_value + n * (3 + loss.outputs)
+        per_value = (0.6 if sparse.issparse(loss.X) else 0.15) * (1 + loss.outputs / 8)
+        iteration = 50_000 + loss.X.size * per_value + n * (2 + loss.outputs / 2)
         per_row = 30 + order * (2 + order / 100)
         rows = min(n, int(max(20 * order, 0.5 * iteration / per_row)))
-        return _Estimate(pooled, rows, (50_000 + rows * per_row + order**3 / 100) / iteration)
+        return _Estimate(pooled, rows, (30_000 + rows * per_row + order**3 / 100) / iteration)
 
     def __call__(self, point: Array, age: int) -> Inverse | None:
-        if self.made and len(self.estimates) > 1:
-            estimate = self.estimates[-1]
-        elif self.estimates:
-            estimate = self.estimates[0]
-        else:
+        estimate = self.next
+        if estimate is None or age + 1 < max(1.5 * estimate.cost, self.least_wait):
             return None
-        if age + 1 < estimate.cost + 2 * bool(self.made):
-            return None
-        self.made += 1
+        # A new estimate clears the memory of L-BFGS, so they come ever more rarely.
+        self.next, self.least_wait = next(self.estimates, None), self.least_wait + 3
         return self._invert(point, estimate)
 
     def _invert(self, point: Array, estimate: _Estimate) -> Inverse:

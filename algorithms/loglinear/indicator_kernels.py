@@ -3,7 +3,7 @@
 import numpy as np
 
 from algorithms.core.arrays import Array
-from algorithms.core.jit import inline, kernel
+from algorithms.core.jit import bare, inline, kernel
 from algorithms.core.rows import Rows, extent
 from algorithms.core.simd import item
 
@@ -22,6 +22,7 @@ def _locate(value: float, first: int, stop: int, bounds: Array) -> int:
 
 
 @kernel
+@bare
 def fire(
     start: int,
     stop: int,

@@ -72,7 +72,7 @@ class LogLinear(Classifier):
 
     def _course(self) -> tuple[Stopping, Training]:
         patience = 10 if self.solver in ("gd", *_TOTALS) else 1
-        stopping = Stopping(self.max_iter or 1000 * patience, self.tol, 10 * patience)
+        stopping = Stopping(self.max_iter or 1000 * patience, self.tol, 10 * patience, floor=0.25)
         return stopping, self._begin("penalised log loss")
 
     def _minimise(
@@ -121,4 +121,6 @@ def _fastest(
             start = _fastest(sample, start, prior, Stopping(30, 0.01), Training("sample"))
         report(0)
     precondition = None if penalty.l1 else SampledInverse(loss, penalty)
-    return lbfgs(loss, start, penalty, stopping, training, precondition=precondition)
+    # Reading the memory should cost no more than reading the rows.
+    memory = min(max(loss.X.size // (4 * loss.size), 4), 20) if loss.size > 5000 else 20
+    return lbfgs(loss, start, penalty, stopping, training, memory=memory, precondition=precondition)

@@ -36,6 +36,8 @@ class Stopping:
     max_iter: int
     tol: float
     period: int = 10
+    #: An objective that tends to 0 counts as no less than this share of its value at the start.
+    floor: float = 1e-6
 
 
 class Monitor:
@@ -47,8 +49,8 @@ class Monitor:
         self.done = 0.0
 
     def threshold(self, value: float) -> float:
-        """The fall that counts as none. An objective that tends to 0 is measured by its start."""
-        return self.stopping.tol * max(abs(value), 1e-6 * abs(self.values[0]))
+        """The fall that counts as none."""
+        return self.stopping.tol * max(abs(value), self.stopping.floor * abs(self.values[0]))
 
     def ends_at(self, value: float) -> bool:
         """Take the objective at the start, then after each iteration; say whether to stop."""

@@ -4,8 +4,8 @@ import numpy as np
 
 from algorithms.core.arrays import Array
 from algorithms.core.intrinsics import prefetch
-from algorithms.core.jit import inline, kernel
-from algorithms.core.rows import Rows, add, dot, extent, fetch, padded, score_row
+from algorithms.core.jit import bare, inline, kernel
+from algorithms.core.rows import Rows, add, dot, extent, fetch, score_row
 from algorithms.core.simd import item
 from algorithms.core.softmax import position_of, top_score
 
@@ -43,6 +43,7 @@ def _update(
 
 
 @kernel
+@bare
 def sweep(
     rows: Rows,
     y: Array,
@@ -52,16 +53,18 @@ def sweep(
     outputs: int,
     clock: int,
     options: tuple[bool, bool, bool],
-) -> Array:
+    scores: Array,
+    results: Array,
+) -> None:
     """Visit the rows in `order` (epochs, visits), and correct the model at each mistake.
 
     `tables` are the weights, and the sum of each update times the visits before it (of which
     `clock` came before this call): the mean of the weights over all visits follows from the two.
     In the dual form `rows` is the Gram matrix, and the weights are the coefficients αᵢyᵢ.
-    Returns (epochs, 2): the weight of the mistakes, and the sum of their negated margins.
+    Adds to `results` (epochs, 2) the weight of the mistakes, and their negated margins. `scores`
+    is room for the scores of one row.
     """
     (table, timed), (dual, bias, average) = tables, options
-    scores, results = np.empty(padded(outputs)), np.zeros((len(order), 2))
     for epoch in range(len(order)):
         for visit in range(epoch * order.shape[1], (epoch + 1) * order.shape[1]):
             i, soon = np.int64(item(order, visit)), item(order, min(visit + _AHEAD, order.size - 1))
@@ -90,4 +93,3 @@ def sweep(
                 _update(rows, i, step, table, outputs, k, dual, bias)
                 if average:
                     _update(rows, i, step * (clock + visit), timed, outputs, k, dual, bias)
-    return results

@@ -18,7 +18,7 @@ from algorithms.core.catalogue import Method
 from algorithms.core.linear import NOTHING, Hyperplanes, LinearClassifier, column_moments, row_grain
 from algorithms.core.params import param
 from algorithms.core.progress import StopReason, report
-from algorithms.core.rows import as_rows, empty_table
+from algorithms.core.rows import LANES, as_rows, empty_table
 from algorithms.perceptron.kernels import shuffle, sweep
 
 _MAX_DUAL_ROWS = 12_000
@@ -40,10 +40,11 @@ class _Learner:
     def visit(self, order: Array, done: float) -> Array:
         """Run some epochs, a long one in slices; return the mistakes and the loss of each."""
         data, results = (as_rows(self.X), self.y, self.weights), np.zeros((len(order), 2))
+        scores = np.empty(self.outputs + LANES)
         length = max(200 * row_grain(self.X, self.outputs), 200)
         for first in range(0, order.shape[1], length):
             part = plain(order[:, first : first + length], np.int32)
-            results += sweep(*data, part, self.tables, self.outputs, self.clock, self.options)
+            sweep(*data, part, self.tables, self.outputs, self.clock, self.options, scores, results)
             self.clock += part.size
             report(done)
         return results
