@@ -6,9 +6,22 @@ import numpy as np
 
 from algorithms.core.arrays import Array
 from algorithms.core.jit import exact_kernel, inline
-from algorithms.core.simd import item
+from algorithms.core.simd import bits, item, load, lowest_bit
 
+#: A feature's 256 slots are searched as 16 groups of 16, with two comparisons of vectors.
+GROUP = 16
 _ROWS_AT_ONCE = 64
+
+
+class Scales(NamedTuple):
+    """What the bins of each feature stand for."""
+
+    slots: Array
+    is_category: Array
+    #: (slots + GROUP,): each bin's highest value or category code; infinity in a missing bin.
+    marks: Array
+    #: (features, GROUP): the last mark of each group.
+    guides: Array
 
 
 class Bins(NamedTuple):
@@ -78,37 +91,32 @@ def choose_thresholds(values: Array, weights: Array, thresholds: Array) -> int:
 
 
 @inline
-def _bin_of(cell: float, marks: Array, first: int, n_bins: int, is_category: bool) -> int:
-    """`marks[first:]` has each bin's highest value or its code. Bin `n_bins` takes the rest."""
-    found, count = first, n_bins
-    while count > 1:
-        half = count >> 1
-        found += half * (item(marks, found + half - 1) < cell)
-        count -= half
-    known = item(marks, found) == cell if is_category else not np.isnan(cell)
-    return found - first if known else n_bins
+def _bin_of(cell: float, scales: Scales, feature: int) -> int:
+    """Find the first mark that is not below the cell: its group, then its place in the group."""
+    first = np.int64(item(scales.slots, feature))
+    found = GROUP * lowest_bit(~bits(load(scales.guides, feature * GROUP, GROUP) < cell))
+    found += lowest_bit(~bits(load(scales.marks, first + found, GROUP) < cell))
+    exact = item(scales.marks, first + found) == cell
+    known = exact if scales.is_category[feature] else not np.isnan(cell)
+    return int(found if known else item(scales.slots, feature + 1) - first - 1)
 
 
 @exact_kernel
-def bin_dense(start: int, stop: int, X: Array, source: Array, marks: Array, bins: Bins) -> None:
+def bin_dense(
+    start: int, stop: int, X: Array, source: Array, scales: Scales, by_row: Array, by_column: Array
+) -> None:
     """Fill the dense features' bins for these rows. Feature f is made from column `source[f]`."""
-    by_row, by_column = bins.by_row, bins.by_column
     for block in range(start, stop, _ROWS_AT_ONCE):
-        for feature in range(by_row.shape[1]):
-            first, is_category = int(np.int64(bins.slots[feature])), bins.is_category[feature]
-            n_bins = bins.slots[feature + 1] - first - 1
-            for row in range(block, min(block + _ROWS_AT_ONCE, stop)):
-                found = _bin_of(X[row, source[feature]], marks, first, n_bins, is_category)
+        for feature in range(source.size):
+            column = np.uint64(source[feature])
+            for row in range(np.uint64(block), np.uint64(min(block + _ROWS_AT_ONCE, stop))):
+                found = _bin_of(X[row, column], scales, feature)
                 by_row[row, feature] = by_column[feature, row] = found
 
 
 @exact_kernel
-def bin_runs(
-    cells: Array, edges: Array, marks: Array, slots: Array, is_category: Array, found: Array
-) -> None:
+def bin_runs(cells: Array, edges: Array, scales: Scales, found: Array) -> None:
     """Bin cells that come in a run for each feature, as CSC has them."""
     for feature in range(edges.size - 1):
-        first = int(np.int64(slots[feature]))
-        n_bins = slots[feature + 1] - first - 1
         for entry in range(edges[feature], edges[feature + 1]):
-            found[entry] = _bin_of(cells[entry], marks, first, n_bins, is_category[feature])
+            found[entry] = _bin_of(cells[entry], scales, feature)

@@ -1,6 +1,6 @@
 """Turn each column into at most 255 bins, so that a split is sought among bins, not values."""
 
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 from itertools import chain
 from typing import NamedTuple
 
@@ -8,7 +8,9 @@ import numpy as np
 from scipy import sparse
 
 from algorithms.boosting.bin_kernels import (
+    GROUP,
     Bins,
+    Scales,
     bin_dense,
     bin_runs,
     choose_thresholds,
@@ -44,8 +46,7 @@ class Binned:
     n_columns: int
     #: (features,): the column that each was made from.
     source: Array
-    #: (slots,): the highest value in each bin, or its category's code.
-    marks: Array
+    scales: Scales
 
 
 @dataclass(frozen=True)
@@ -87,7 +88,7 @@ class Binner:
         grain = 1 if rows.size > 10_000 else X.shape[1]
         features = list(chain(*run_blocks(features_of, X.shape[1], grain=grain)))
         binned = self._empty(X.shape, features, len(features))
-        shared = (X, binned.source, binned.marks, binned.bins)
+        shared = (X, binned.source, binned.scales, binned.bins.by_row, binned.bins.by_column)
         width = max(len(features), 1)
 
         def fill(start: int, stop: int) -> None:
@@ -116,9 +117,9 @@ class Binner:
         X = X[:, binned.source]
         edges, rows = plain(X.indptr, np.int64), plain(X.indices, np.int32)
         found = np.empty(X.nnz, np.uint8)
-        bin_runs(X.data, edges, binned.marks, bins.slots, bins.is_category, found)
+        bin_runs(X.data, edges, binned.scales, found)
         zeros, singly = np.zeros(binned.source.size), np.arange(binned.source.size + 1)
-        bin_runs(zeros, singly, binned.marks, bins.slots, bins.is_category, bins.zero_bin)
+        bin_runs(zeros, singly, binned.scales, bins.zero_bin)
         del X
         for feature, column in enumerate(bins.by_column):
             own = slice(edges[feature], edges[feature + 1])
@@ -127,7 +128,7 @@ class Binner:
         bins.by_row[:] = bins.by_column.T
         rest = edges[n_dense]
         bins = _with_sparse(bins, edges[n_dense:] - rest, rows[rest:], found[rest:])
-        return Binned(bins, binned.n_columns, binned.source, binned.marks)
+        return replace(binned, bins=bins)
 
     def _features(
         self, column: int, values: Array, weights: Array, zeros: float = 0.0
@@ -149,14 +150,16 @@ class Binner:
     def _empty(self, shape: tuple[int, ...], features: list[_Feature], n_dense: int) -> Binned:
         source = np.array([feature.column for feature in features], np.int32)
         slots = np.cumsum([0, *(feature.marks.size + 1 for feature in features)], dtype=np.uint32)
-        marks = np.full(slots[-1], np.nan)
+        marks = np.full(slots[-1] + GROUP, np.inf)
         for first, feature in zip(slots.tolist(), features, strict=False):
             marks[first : first + feature.marks.size] = feature.marks
+        ends = np.minimum(slots[:-1, None] + np.arange(1, GROUP + 1) * GROUP, slots[1:, None])
+        scales = Scales(slots, self.is_category[source], marks, marks[ends - 1])
         bins = Bins(
             by_row=np.empty((shape[0], n_dense), np.uint8),
             by_column=np.empty((n_dense, shape[0]), np.uint8),
             slots=slots,
-            is_category=self.is_category[source],
+            is_category=scales.is_category,
             zero_bin=np.zeros(source.size, np.uint8),
             row_edges=np.empty(0, np.int64),
             row_slots=np.empty(0, np.uint32),
@@ -164,7 +167,7 @@ class Binner:
             column_rows=np.empty(0, np.int32),
             column_bins=np.empty(0, np.uint8),
         )
-        return Binned(bins, shape[1], source, marks)
+        return Binned(bins, shape[1], source, scales)
 
 
 def _distinct(values: Array, weights: Array, zeros: float) -> tuple[Array, Array, bool]:

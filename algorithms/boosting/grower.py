@@ -40,7 +40,7 @@ class Grower:
         # Of m leaves in the end, at most m / 2 at a time are yet to be split.
         n_histograms = min(rules.max_leaves // 2, _POOL_BYTES // (16 * n_slots + 1)) + 2
         self._space = Space(
-            pairs=np.empty((n_rows, 2), np.int64),
+            pairs=np.empty(2 * n_rows, np.int64),
             leaf_of=np.empty(n_rows, np.uint16),
             idle=np.empty(n_rows, np.uint8),
             pool=_histograms(n_histograms, n_slots),
@@ -52,7 +52,7 @@ class Grower:
             spare=np.empty((size, own_rows), np.int32),
             column=np.zeros((size, n_rows), np.uint8),
         )
-        #: (rows, 2): gradients and Hessians, not yet weighted. Growing a tree spoils them.
+        #: (rows × 2,): gradients and Hessians, not yet weighted. Growing a tree spoils them.
         self.pairs = self._space.pairs.view(np.float64)
         #: (rows,): each row's leaf in the latest tree.
         self.leaf_of = self._space.leaf_of
@@ -92,7 +92,7 @@ def as_forest(
     column = np.full(nodes.size, LEAF, np.int32)
     threshold, fallback = np.zeros(nodes.size), np.zeros(nodes.size, np.int32)
     column[splits], fallback[splits] = binned.source[features], side(splits, n_bins)
-    threshold[splits] = binned.marks[first + nodes["cut"][splits]]
+    threshold[splits] = binned.scales.marks[first + nodes["cut"][splits]]
     # A split on categories lists those that do not take its fallback.
     counts = n_bins * binned.bins.is_category[features]
     owners = np.repeat(splits, counts)
@@ -107,7 +107,7 @@ def as_forest(
         value=nodes["value"][:, None],
         cover=nodes["cover"] * rows_a_weight,
         edges=owners[listed].searchsorted(np.arange(nodes.size + 1)),
-        codes=binned.marks[(np.repeat(first, counts) + bins)[listed]],
+        codes=binned.scales.marks[(np.repeat(first, counts) + bins)[listed]],
         branches=1 - fallback[owners[listed]],
         roots=roots,
         output=np.arange(len(trees)) % n_outputs,

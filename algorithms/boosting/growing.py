@@ -67,7 +67,7 @@ class Rules(NamedTuple):
 class Space(NamedTuple):
     """The memory that a team grows trees in."""
 
-    #: (rows, 2): each row's gradient and Hessian, which the team turns into integers in place.
+    #: (rows × 2,): each row's gradient and Hessian, which the team turns into integers in place.
     pairs: Array
     #: (rows,): on return, the leaf of each row.
     leaf_of: Array
@@ -107,22 +107,26 @@ def _quantise(
 ) -> None:
     """Draw the tree's rows, and turn their derivatives into weighted integers."""
     wide_vectors()
-    pairs, idle = space.pairs, space.idle
     gradients = masses = 0
     for first in range(team.member * CHUNK, weights.size, team.size * CHUNK):
-        for row in range(np.uint64(first), np.uint64(min(first + CHUNK, weights.size))):
-            weight = weights[row] if chance(seed, row) < share else 0.0
+        own, pairs, idle = (
+            weights[first : first + CHUNK],
+            space.pairs[2 * first :],
+            space.idle[first:],
+        )
+        for row in range(own.size):
+            weight = own[row] * (share == 1 or chance(seed, first + row) < share)
             # Rounding comes before weighting, so that a weight of 2 equals two copies of the row.
-            gradient = np.rint(np.rint(reinterpret(pairs[row, 0]) * scales[0]) * weight)
-            hessian = np.rint(np.rint(reinterpret(pairs[row, 1]) * scales[1]) * weight)
+            gradient = np.rint(np.rint(reinterpret(pairs[2 * row]) * scales[0]) * weight)
+            hessian = np.rint(np.rint(reinterpret(pairs[2 * row + 1]) * scales[1]) * weight)
             mass = np.int64(hessian) << HALF | np.int64(np.ceil(weight * scales[2]))
-            pairs[row, 0], pairs[row, 1], idle[row] = np.int64(gradient), mass, weight == 0
+            pairs[2 * row], pairs[2 * row + 1], idle[row] = np.int64(gradient), mass, weight == 0
             gradients += np.int64(gradient)
             masses += mass
     space.totals[team.member, 0], space.totals[team.member, 1] = gradients, masses
 
 
-@inline
+@exact_kernel
 def _new_shard(team: Team, space: Space, n_nodes: int) -> Shard:
     """The member's rows, all at the root."""
     rows, spare, n_rows = space.rows[team.member], space.spare[team.member], space.idle.size

@@ -67,7 +67,7 @@ def _add_sparse(
 
 @kernel
 def build(bins: Bins, low: int, high: int, rows: Array, pairs: Array, histogram: Array) -> None:
-    """Sum `pairs` (rows, 2) into `histogram` (slots × 2,), for the features `low` to `high`."""
+    """Sum `pairs` (rows × 2,) into `histogram` (slots × 2,), for the features `low` to `high`."""
     slots, n_dense = bins.slots, bins.by_row.shape[1]
     for first in range(low, min(high, n_dense), _FEATURES_AT_ONCE):
         last = min(first + _FEATURES_AT_ONCE, high, n_dense)

@@ -30,32 +30,34 @@ def derivatives(
     output: int,
     pairs: Array,
 ) -> tuple[float, float]:
-    """Fill `pairs` (rows, 2) with gradients and Hessians; return their weighted total sizes.
+    """Fill `pairs` (rows × 2,) with gradients and Hessians; return their weighted total sizes.
 
     `setting` is the quantile, Huber's δ, or the factor on the softmax's Hessian.
     """
     wide_vectors()
-    first, last, own = np.uint64(start), np.uint64(stop), scores[output]
+    own, y, weights = scores[output, start:stop], y[start:stop], weights[start:stop]
+    pairs = pairs[2 * start : 2 * stop]
     if kind == LOGISTIC:
-        for row in range(first, last):
+        for row in range(y.size):
             p = _sigmoid(own[row])
-            pairs[row, 0], pairs[row, 1] = p - y[row], p * (1.0 - p)
+            pairs[2 * row], pairs[2 * row + 1] = p - y[row], p * (1.0 - p)
     elif kind == SOFTMAX:
-        for row in range(first, last):
+        normalisers = normalisers[start:stop]
+        for row in range(y.size):
             p = min(exp(own[row] - normalisers[row]), 1.0)
-            pairs[row, 0], pairs[row, 1] = p - (y[row] == output), p * (1.0 - p) * setting
+            pairs[2 * row], pairs[2 * row + 1] = p - (y[row] == output), p * (1.0 - p) * setting
     elif kind == QUANTILE:
-        for row in range(first, last):
+        for row in range(y.size):
             gradient = (own[row] > y[row]) * (1.0 - setting) - (own[row] < y[row]) * setting
-            pairs[row, 0], pairs[row, 1] = gradient, 1.0
+            pairs[2 * row], pairs[2 * row + 1] = gradient, 1.0
     else:
         bound = setting if kind == HUBER else np.inf
-        for row in range(first, last):
-            pairs[row, 0], pairs[row, 1] = min(max(own[row] - y[row], -bound), bound), 1.0
+        for row in range(y.size):
+            pairs[2 * row], pairs[2 * row + 1] = min(max(own[row] - y[row], -bound), bound), 1.0
     gradients = hessians = 0.0
-    for row in range(first, last):
-        gradients += abs(pairs[row, 0]) * weights[row]
-        hessians += pairs[row, 1] * weights[row]
+    for row in range(y.size):
+        gradients += abs(pairs[2 * row]) * weights[row]
+        hessians += pairs[2 * row + 1] * weights[row]
     return gradients, hessians
 
 

@@ -139,7 +139,7 @@ def add_shapley_values(
     base: Array,
     values: Array,
 ) -> None:
-    """Add to `base` (rows,) and `values` (rows, tested features), for each row's `wanted` output."""
+    """Add to `base` (rows,) and `values` (rows, tested features), at the `wanted` outputs."""
     most = 0
     for tree in range(output.size):
         most = max(most, nodes.roots[tree + 1] - nodes.roots[tree])
