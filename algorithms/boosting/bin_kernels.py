@@ -8,8 +8,8 @@ from algorithms.core.arrays import Array
 from algorithms.core.jit import exact_kernel, inline
 from algorithms.core.simd import bits, item, load, lowest_bit
 
-#: A feature's 256 slots are searched as 16 groups of 16, with two comparisons of vectors.
-GROUP = 16
+#: A feature has up to 256 slots, which are searched as 16 groups of 16 by comparing vectors.
+FULL, GROUP = 256, 16
 _ROWS_AT_ONCE = 64
 
 

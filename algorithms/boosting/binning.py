@@ -8,6 +8,7 @@ import numpy as np
 from scipy import sparse
 
 from algorithms.boosting.bin_kernels import (
+    FULL,
     GROUP,
     Bins,
     Scales,
@@ -20,7 +21,9 @@ from algorithms.core.arrays import Array, Matrix, plain
 from algorithms.core.progress import report
 from algorithms.core.threads import run_blocks
 
-MAX_BINS = 255
+MAX_BINS = FULL - 1
+#: A feature with more bins than this is given them all, which makes its cells quicker to count.
+_NEARLY_FULL = 200
 #: A dense matrix's thresholds are chosen on about this many rows.
 _SAMPLE_ROWS = 100_000
 #: A column of a sparse matrix is kept sparse unless more than this share of it is filled.
@@ -87,7 +90,7 @@ class Binner:
         # Short columns cost mostly Python, for which threads would only queue.
         grain = 1 if rows.size > 10_000 else X.shape[1]
         features = list(chain(*run_blocks(features_of, X.shape[1], grain=grain)))
-        binned = self._empty(X.shape, features, len(features))
+        binned = self._empty(X.shape, features, [])
         shared = (X, binned.source, binned.scales, binned.bins.by_row, binned.bins.by_column)
         width = max(len(features), 1)
 
@@ -112,7 +115,7 @@ class Binner:
             group = dense if values.size > n_rows * _DENSE_SHARE else scattered
             group += self._features(column, values, weights, zeros)
             report(0.0)
-        binned = self._empty(X.shape, dense + scattered, len(dense))
+        binned = self._empty(X.shape, dense, scattered)
         bins, n_dense = binned.bins, len(dense)
         X = X[:, binned.source]
         edges, rows = plain(X.indptr, np.int64), plain(X.indices, np.int32)
@@ -142,12 +145,16 @@ class Binner:
             codes = values[commonest[: np.count_nonzero(weights >= self.min_category)]]
             groups = range(0, codes.size, MAX_BINS)
             return [_Feature(column, np.sort(codes[first : first + MAX_BINS])) for first in groups]
-        marks = np.empty(self.max_bins)
-        count = choose_thresholds(values, weights, marks[:-1])
-        marks[count] = _HIGHEST
-        return [_Feature(column, marks[: count + 1].copy())]
+        marks = np.empty(MAX_BINS)
+        count = choose_thresholds(values, weights, marks[: self.max_bins - 1])
+        marks[count:] = _HIGHEST
+        return [_Feature(column, marks if count >= _NEARLY_FULL else marks[: count + 1].copy())]
 
-    def _empty(self, shape: tuple[int, ...], features: list[_Feature], n_dense: int) -> Binned:
+    def _empty(
+        self, shape: tuple[int, ...], dense: list[_Feature], scattered: list[_Feature]
+    ) -> Binned:
+        """Room for the bins of these features."""
+        features = sorted(dense, key=lambda feature: feature.marks.size < MAX_BINS) + scattered
         source = np.array([feature.column for feature in features], np.int32)
         slots = np.cumsum([0, *(feature.marks.size + 1 for feature in features)], dtype=np.uint32)
         marks = np.full(slots[-1] + GROUP, np.inf)
@@ -156,8 +163,8 @@ class Binner:
         ends = np.minimum(slots[:-1, None] + np.arange(1, GROUP + 1) * GROUP, slots[1:, None])
         scales = Scales(slots, self.is_category[source], marks, marks[ends - 1])
         bins = Bins(
-            by_row=np.empty((shape[0], n_dense), np.uint8),
-            by_column=np.empty((n_dense, shape[0]), np.uint8),
+            by_row=np.empty((shape[0], len(dense)), np.uint8),
+            by_column=np.empty((len(dense), shape[0]), np.uint8),
             slots=slots,
             is_category=scales.is_category,
             zero_bin=np.zeros(source.size, np.uint8),

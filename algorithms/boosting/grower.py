@@ -6,7 +6,7 @@ import numpy as np
 
 from algorithms.boosting.bin_kernels import Bins
 from algorithms.boosting.binning import Binned
-from algorithms.boosting.growing import CHUNK, NODE, Rules, Space, grow
+from algorithms.boosting.growing import NODE, TURNS, Rules, Space, grow
 from algorithms.boosting.splitting import SPLIT
 from algorithms.core.arrays import Array
 from algorithms.core.threads import run_team
@@ -36,7 +36,7 @@ class Grower:
         self._bins, self._rules, self._size = bins, rules, size
         n_rows, n_slots = bins.by_row.shape[0], int(bins.slots[-1])
         tall = size > 1 and _cells(bins) > _TALL * n_slots
-        own_rows = -(-n_rows // (size * CHUNK)) * CHUNK if tall else n_rows
+        own_rows = n_rows // size + TURNS if tall else n_rows
         # Of m leaves in the end, at most m / 2 at a time are yet to be split.
         n_histograms = min(rules.max_leaves // 2, _POOL_BYTES // (16 * n_slots + 1)) + 2
         self._space = Space(
@@ -47,7 +47,7 @@ class Grower:
             partial=_histograms(size if tall else 0, n_slots),
             shares=bins.slots.searchsorted(np.linspace(0, n_slots, size + 1)),
             offers=np.empty((size, 2 * rules.max_leaves - 1), SPLIT),
-            totals=np.empty((size, 2), np.int64),
+            totals=np.empty((size, 3), np.int64),
             rows=np.empty((size, own_rows), np.int32),
             spare=np.empty((size, own_rows), np.int32),
             column=np.zeros((size, n_rows), np.uint8),

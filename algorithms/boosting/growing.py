@@ -10,14 +10,14 @@ from typing import Any, NamedTuple
 
 import numpy as np
 
-from algorithms.boosting.bin_kernels import Bins
+from algorithms.boosting.bin_kernels import FULL, Bins
 from algorithms.boosting.histograms import HALF, WEIGHT_BITS, build, combine
 from algorithms.boosting.partition import Shard, divide, split_rows
 from algorithms.boosting.splitting import Limits, chance, find_split, new_scratch
 from algorithms.core.arrays import Array
 from algorithms.core.barrier import meet
 from algorithms.core.intrinsics import reinterpret, wide_vectors
-from algorithms.core.jit import exact_kernel, inline
+from algorithms.core.jit import bare, exact_kernel, inline
 from algorithms.core.simd import item
 
 #: A node of a grown tree.
@@ -46,8 +46,8 @@ _STATE = np.dtype(
     ]
 )
 
-#: Members take turns at runs of so many rows, which spreads sorted data evenly.
-CHUNK = 2048
+#: Each member takes so many separate runs of the rows, which shares sorted data out more evenly.
+TURNS = 4
 
 
 class Rules(NamedTuple):
@@ -81,7 +81,7 @@ class Space(NamedTuple):
     shares: Array
     #: (members, nodes) of `SPLIT`.
     offers: Array
-    #: (members, 2): the sums of the pairs that each member scaled.
+    #: (members, 3): the sums of the pairs that each member scaled, and how many rows were idle.
     totals: Array
     #: (members, …): the arrays of each member's `Shard`.
     rows: Array
@@ -102,15 +102,17 @@ def _scale(total: float, bits: int) -> float:
 
 
 @exact_kernel
+@bare
 def _quantise(
     team: Team, space: Space, weights: Array, scales: Any, share: float, seed: int
 ) -> None:
     """Draw the tree's rows, and turn their derivatives into weighted integers."""
     wide_vectors()
-    gradients = masses = 0
-    for first in range(team.member * CHUNK, weights.size, team.size * CHUNK):
+    gradients = masses = n_idle = 0
+    run = weights.size // (TURNS * team.size) + 1
+    for first in range(team.member * run, weights.size, team.size * run):
         own, pairs, idle = (
-            weights[first : first + CHUNK],
+            weights[first : first + run],
             space.pairs[2 * first :],
             space.idle[first:],
         )
@@ -123,28 +125,31 @@ def _quantise(
             pairs[2 * row], pairs[2 * row + 1], idle[row] = np.int64(gradient), mass, weight == 0
             gradients += np.int64(gradient)
             masses += mass
-    space.totals[team.member, 0], space.totals[team.member, 1] = gradients, masses
+            n_idle += weight == 0
+    totals = space.totals[team.member]
+    totals[0], totals[1], totals[2] = gradients, masses, n_idle
 
 
 @exact_kernel
-def _new_shard(team: Team, space: Space, n_nodes: int) -> Shard:
+def _new_shard(team: Team, space: Space, n_nodes: int, n_idle: int) -> Shard:
     """The member's rows, all at the root."""
     rows, spare, n_rows = space.rows[team.member], space.spare[team.member], space.idle.size
     turn, turns = (team.member, team.size) if space.partial.size else (0, 1)
-    count = 0
-    for first in range(turn * CHUNK, n_rows, turns * CHUNK):
-        chunk = rows[count : count + min(CHUNK, n_rows - first)]
+    count, run = 0, n_rows // (TURNS * turns) + 1
+    for first in range(turn * run, n_rows, turns * run):
+        chunk = rows[count : count + min(run, n_rows - first)]
         for offset in range(chunk.size):
             chunk[offset] = first + offset
         count += chunk.size
-    runs, sides = np.empty((n_nodes, 2, 2), np.int64), np.zeros(256, np.uint8)
+    runs, sides = np.empty((n_nodes, 2, 2), np.int64), np.zeros(FULL, np.uint8)
     sides[1] = 1
-    n_used = divide(rows[:count], space.idle, sides, spare)
+    n_used = divide(rows[:count], space.idle, sides, spare) if n_idle else count
     runs[0, 0, 0], runs[0, 0, 1], runs[0, 1, 0], runs[0, 1, 1] = 0, n_used, n_used, count
     return Shard(rows, runs, spare, space.column[team.member], sides)
 
 
 @exact_kernel
+@bare
 def _claim_histogram(states: Array, n_nodes: int, node: int, free: Array) -> None:
     """Give the node a free histogram, or else that of the leaf least likely to be split."""
     for place in range(free.size):
@@ -159,6 +164,7 @@ def _claim_histogram(states: Array, n_nodes: int, node: int, free: Array) -> Non
 
 
 @exact_kernel
+@bare
 def _sum_rows(team: Team, bins: Bins, space: Space, rows: Array, histogram: Array) -> None:
     """Fill the member's part of a node's histogram."""
     low, high, partial = space.shares[team.member], space.shares[team.member + 1], space.partial
@@ -191,6 +197,7 @@ def _can_split(state: Any, rules: Rules, limits: Limits) -> bool:
 
 
 @exact_kernel
+@bare
 def _child_histograms(
     team: Team, bins: Bins, space: Space, shard: Shard, states: Array, node: int, free: Array
 ) -> None:
@@ -301,11 +308,11 @@ def grow(
     limits = _limits(rules, scales[1], scales[2])
     _quantise(team, space, weights, scales, rules.row_share, seed)
     meet(gate, size)
-    shard = _new_shard(team, space, tree.size)
     states, free = np.empty(tree.size, _STATE), np.ones(space.pool.shape[0], np.bool_)
-    gradient = mass = 0
-    for other in range(size):
-        gradient, mass = gradient + space.totals[other, 0], mass + space.totals[other, 1]
+    gradient = mass = n_idle = np.int64(0)
+    for totals in space.totals:
+        gradient, mass, n_idle = gradient + totals[0], mass + totals[1], n_idle + totals[2]
+    shard = _new_shard(team, space, tree.size, n_idle)
     _open(states[0], gradient, mass, 0)
     node, n_nodes = np.int64(0), np.int64(1)
     _claim_histogram(states, node, node, free)

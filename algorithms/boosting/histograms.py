@@ -7,10 +7,10 @@ difference, and no sum depends on the order of the rows or on the number of thre
 
 import numpy as np
 
-from algorithms.boosting.bin_kernels import Bins
+from algorithms.boosting.bin_kernels import FULL, Bins
 from algorithms.core.arrays import Array
 from algorithms.core.intrinsics import prefetch
-from algorithms.core.jit import inline, kernel
+from algorithms.core.jit import bare, inline, kernel
 from algorithms.core.simd import item, load, store
 
 #: The second word is `hessian << HALF | weight`; the pair is called a mass.
@@ -19,7 +19,7 @@ WEIGHT_BITS = (1 << HALF) - 1
 
 #: A cache line of a row's bins. The histograms of so many features stay in the cache too.
 _FEATURES_AT_ONCE = 64
-_ROWS_AHEAD = 16
+_ROWS_AHEAD = 48
 
 
 @inline
@@ -28,10 +28,14 @@ def _count(histogram: Array, slot: int, pair: Array) -> None:
 
 
 @kernel
+@bare
 def _add_dense(
     by_row: Array, slots: Array, low: int, high: int, rows: Array, pairs: Array, histogram: Array
 ) -> None:
-    width, whole = by_row.shape[1], high - (high - low) % 4
+    # The first features have all 256 slots, so their place in the histogram needs no look-up.
+    width, regular = by_row.shape[1], low
+    while regular + 4 <= high and slots[regular + 4] == FULL * (regular + 4):
+        regular += 4
     for index in range(rows.size):
         ahead = item(rows, min(index + _ROWS_AHEAD, rows.size - 1))
         prefetch(by_row, ahead * width + low)
@@ -39,15 +43,16 @@ def _add_dense(
         prefetch(pairs, 2 * ahead)
         row = item(rows, index)
         pair, cells = load(pairs, 2 * row, 2), row * width
-        for four in range(low, whole, 4):
+        for four in range(low, regular, 4):
             for step in range(4):
                 feature = four + step
-                _count(histogram, item(slots, feature) + item(by_row, cells + feature), pair)
-        for feature in range(whole, high):
+                _count(histogram, FULL * feature + item(by_row, cells + feature), pair)
+        for feature in range(regular, high):
             _count(histogram, item(slots, feature) + item(by_row, cells + feature), pair)
 
 
 @kernel
+@bare
 def _add_sparse(
     edges: Array, slots: Array, low: int, high: int, rows: Array, pairs: Array, histogram: Array
 ) -> None:
@@ -66,6 +71,7 @@ def _add_sparse(
 
 
 @kernel
+@bare
 def build(bins: Bins, low: int, high: int, rows: Array, pairs: Array, histogram: Array) -> None:
     """Sum `pairs` (rows × 2,) into `histogram` (slots × 2,), for the features `low` to `high`."""
     slots, n_dense = bins.slots, bins.by_row.shape[1]
@@ -86,6 +92,7 @@ def _clear(words: Array) -> None:
 
 
 @kernel
+@bare
 def combine(first: Array, second: Array, sign: int, start: int, stop: int, result: Array) -> None:
     """The sum or difference of two histograms, over the slots from `start` to `stop`."""
     whole = stop - (stop - start) % 4

@@ -6,7 +6,7 @@ import numpy as np
 
 from algorithms.boosting.bin_kernels import Bins
 from algorithms.core.arrays import Array
-from algorithms.core.jit import inline, kernel
+from algorithms.core.jit import bare, inline, kernel
 from algorithms.core.simd import item
 
 
@@ -25,6 +25,7 @@ class Shard(NamedTuple):
 
 
 @kernel
+@bare
 def divide(rows: Array, column: Array, sides: Array, spare: Array) -> int:
     """Move the rows that go left to the front, and count them."""
     n_left = n_right = np.uint64(0)
@@ -49,6 +50,7 @@ def _spread(bins: Bins, feature: int, column: Array, present: bool) -> None:
 
 
 @kernel
+@bare
 def split_rows(bins: Bins, shard: Shard, split: Any, node: int, child: int) -> None:
     """Deal a node's rows to its children, `child` and `child + 1`."""
     is_sparse = split.feature >= bins.by_row.shape[1]

@@ -8,10 +8,10 @@ from typing import Any, NamedTuple
 
 import numpy as np
 
-from algorithms.boosting.bin_kernels import Bins
+from algorithms.boosting.bin_kernels import FULL, Bins
 from algorithms.boosting.histograms import HALF, WEIGHT_BITS
 from algorithms.core.arrays import Array
-from algorithms.core.jit import exact_kernel, inline
+from algorithms.core.jit import bare, exact_kernel, inline
 from algorithms.core.simd import convert, item, largest, load, select, smallest, splat, store
 
 SPLIT = np.dtype(
@@ -28,7 +28,7 @@ SPLIT = np.dtype(
 _LANES = 8
 _POSITIONS = np.arange(_LANES)
 #: Room for every bin of a feature and a vector more.
-_ROOM = 256 + _LANES
+_ROOM = FULL + _LANES
 #: A gain below this share of the node's own score is rounding error.
 _NOISE = 1e-13
 
@@ -86,6 +86,7 @@ def _fill_zero_bin(
 
 
 @exact_kernel
+@bare
 def _rank_categories(histogram: Array, first: int, n_bins: int, limits: Limits, s: Scratch) -> int:
     """Order the common categories by G / H, along which lies the best subset; count them."""
     keys, candidates, count = s.keys, s.candidates, 0
@@ -142,6 +143,7 @@ def _best_cut(
 
 
 @exact_kernel
+@bare
 def _describe(
     split: Any, s: Scratch, n_bins: int, is_category: bool, count: int, rest_left: bool, mass: int
 ) -> None:
@@ -172,6 +174,7 @@ def _send(right: Array, bin_: int, goes_right: bool) -> None:
 
 
 @exact_kernel
+@bare
 def find_split(
     bins: Bins,
     low: int,
@@ -187,7 +190,7 @@ def find_split(
     gradient, mass = total
     slots, n_features = bins.slots, bins.is_category.size
     unsplit = float(gradient) ** 2 / ((mass >> HALF) + limits.l2) * (1 + _NOISE)
-    certain = int(chance(seed, n_features) * n_features)
+    sampling, certain = limits.feature_share < 1, int(chance(seed, n_features) * n_features)
     split.gain = 0.0
     for feature in range(low, high):
         first = np.int64(item(slots, feature))
@@ -197,7 +200,7 @@ def find_split(
             zeros = _fill_zero_bin(histogram, first, n_bins, zero, gradient, mass)
             if (mass & WEIGHT_BITS) - zeros < limits.min_weight:
                 continue
-        if feature != certain and chance(seed, feature) >= limits.feature_share:
+        if sampling and feature != certain and chance(seed, feature) >= limits.feature_share:
             continue
         is_category, l2 = bins.is_category[feature], limits.l2
         if is_category:
