@@ -1,1 +1,5 @@
-__all__: list[str] = []
+"""Sequence tagging: the hidden Markov model and the conditional random field, on one lattice."""
+
+from algorithms.sequence.crf.estimator import CRF
+
+__all__ = ["CRF"]

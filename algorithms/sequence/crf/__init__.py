@@ -1,0 +1,1 @@
+"""The linear-chain conditional random field: its features, its likelihood and its solvers."""

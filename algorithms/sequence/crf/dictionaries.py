@@ -1,0 +1,142 @@
+"""Attributes that the caller gives, in the forms that python-crfsuite takes.
+
+    {"word": "Dogs"}          word:Dogs with the value 1
+    {"length": 0.4}           length with the value 0.4; True is 1 and False is 0
+    {"tail": ["s", "gs"]}     tail:s and tail:gs
+    {"next": {"word": "bark"}}  next:word:bark
+    ["capital", "first"]      capital and first
+
+Several columns are read as one dictionary, whose keys are their names.
+"""
+
+from collections.abc import Iterator, Mapping, Sequence
+from itertools import repeat
+from numbers import Real
+from typing import Any
+
+import numpy as np
+
+from algorithms.core.arrays import Array, Json
+from algorithms.core.progress import report
+from algorithms.core.saved import Saved
+from algorithms.sequence.corpus import MAX_NUMBER, Corpus, as_list, edges_of, positions
+from algorithms.sequence.crf.attributes import NO_VALUES, Attributes
+
+_BATCH_TOKENS = 4096
+_MAX_DEPTH = 16
+
+
+def _entries(name: str, value: Any, depth: int = 0) -> Iterator[tuple[str, float]]:
+    """The attributes that a value gives under a name, which is empty at the top."""
+    prefix = f"{name}:" if name else ""
+    if isinstance(value, str):
+        yield prefix + value, 1.0
+    elif isinstance(value, Real | np.bool_):
+        if abs(value) > MAX_NUMBER:
+            raise ValueError(f"Feature '{name}' has a value beyond ±{MAX_NUMBER:g}.")
+        if value == value:
+            yield name, float(value)
+    elif isinstance(value, Mapping) and depth < _MAX_DEPTH:
+        for key, inner in value.items():
+            yield from _entries(f"{prefix}{key}", inner, depth + 1)
+    elif isinstance(value, list | tuple | set) and all(isinstance(one, str) for one in value):
+        yield from ((prefix + one, 1.0) for one in (sorted(value) if type(value) is set else value))
+    elif value is not None:
+        raise ValueError(
+            f"Feature '{name}' must be text, a number, a list of text or a dictionary of those, "
+            f"not {value!r:.40}."
+        )
+
+
+def _flatten(tokens: Sequence[Any]) -> tuple[list[str], dict[int, float], list[int]]:
+    """All names, the values other than 1 by position, and how many names each token has."""
+    names: list[str] = []
+    values, lengths = {}, []
+    for token in tokens:
+        before = len(names)
+        for key, value in token.items() if type(token) is dict else [("", token)]:
+            # The two commonest kinds of value are spelled out, for speed.
+            if type(value) is str and key:
+                names.append(f"{key}:{value}")
+            elif value is True or value is False:
+                if not value:
+                    values[len(names)] = 0.0
+                names.append(str(key))
+            else:
+                for name, amount in _entries(str(key), value):
+                    if amount != 1:
+                        values[len(names)] = amount
+                    names.append(name)
+        lengths.append(len(names) - before)
+    return names, values, lengths
+
+
+class _Growing(dict[str, int]):
+    def __missing__(self, name: str) -> int:
+        self[name] = number = len(self)
+        return number
+
+
+class DictionaryObserver:
+    """An `Observer` of feature dictionaries."""
+
+    def __init__(self, columns: Sequence[str]) -> None:
+        self.columns = columns
+        #: The keys at the top of the dictionaries.
+        self._keys: set[str] = set()
+        self._know([])
+
+    def _know(self, names: list[str]) -> None:
+        self._names = names
+        self._numbers = _Growing(zip(names, range(len(names)), strict=True))
+
+    @property
+    def size(self) -> int:
+        return len(self._names)
+
+    def observe(self, corpus: Corpus, *, learn: bool = False) -> Attributes:
+        tokens, *others = (as_list(corpus.columns[name]) for name in self.columns)
+        if others or not isinstance(next(iter(tokens), {}), Mapping | list | tuple | set | None):
+            rows = zip(tokens, *others, strict=True)
+            tokens = [dict(zip(self.columns, row, strict=True)) for row in rows]
+        numbers, values, lengths = [np.empty(0, np.int32)], [NO_VALUES], []
+        for first in range(0, len(tokens), _BATCH_TOKENS):
+            names, amounts, counts = _flatten(tokens[first : first + _BATCH_TOKENS])
+            if learn:
+                numbers.append(positions(names, self._numbers))
+                report(0.0)
+            else:
+                found = map(self._numbers.get, names, repeat(-1))
+                numbers.append(np.fromiter(found, np.int32, len(names)))
+            values.append(np.ones(len(names)) if amounts else np.broadcast_to(1.0, len(names)))
+            if amounts:
+                values[-1][list(amounts)] = list(amounts.values())
+            lengths += counts
+        if learn:
+            self._names = list(self._numbers)
+            self._keys = set(map(str, set().union(*(one for one in tokens if type(one) is dict))))
+        valued = any(part.flags.writeable for part in values[1:])
+        every = np.concatenate(values) if valued else NO_VALUES
+        return Attributes(edges_of(lengths), np.concatenate(numbers), every)
+
+    def keep(self, attributes: Array) -> None:
+        self._know([self._names[attribute] for attribute in attributes.tolist()])
+
+    def name(self, attribute: int) -> str:
+        return self._names[attribute]
+
+    def by_column(self, amounts: Array) -> dict[str, float]:
+        shares: dict[str, float] = {}
+        for name, amount in zip(self._names, amounts.tolist(), strict=True):
+            while name and name not in self._keys:
+                name = name.rpartition(":")[0]
+            key = name or self.columns[0]
+            shares[key] = shares.get(key, 0.0) + amount
+        return shares
+
+    def save(self) -> Json:
+        return {"names": self._names, "keys": sorted(self._keys)}
+
+    def restore(self, saved: Saved) -> None:
+        self._know(saved.strings("names"))
+        self._keys = set(saved.strings("keys"))
