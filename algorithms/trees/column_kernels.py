@@ -8,8 +8,7 @@ column have no entries: they are the node's rows that the run lacks.
 import numpy as np
 
 from algorithms.core.arrays import Array
-from algorithms.core.borrowing import borrowing_kernel
-from algorithms.core.jit import inline
+from algorithms.core.jit import bare, exact_kernel, inline
 from algorithms.core.simd import item
 
 #: The value differs from that of the entry before.
@@ -25,7 +24,8 @@ RUN = np.dtype(
 )
 
 
-@borrowing_kernel
+@exact_kernel
+@bare
 def halve(
     first: int,
     last: int,
@@ -81,7 +81,8 @@ def _varies(entries: Array, start: int, length: int, n_rows: float) -> bool:
     return length > 0 and (length < n_rows or at < start + length)
 
 
-@borrowing_kernel
+@exact_kernel
+@bare
 def regroup(
     runs: Array, n_left: Array, entries: Array, n_open: Array, n_rows: Array, halves: Array
 ) -> tuple[int, bool]:
@@ -118,7 +119,8 @@ def _scrambled(seed: int, feature: int, rank: int) -> int:
     return bits ^ (bits >> 32)
 
 
-@borrowing_kernel
+@exact_kernel
+@bare
 def hash_rows(runs: Array, entries: Array, seed: int, hashes: Array) -> None:
     """Add to `hashes` (rows,) a scrambled form of each cell's rank among its column's values."""
     shared = 0

@@ -18,8 +18,7 @@ from typing import NamedTuple
 import numpy as np
 
 from algorithms.core.arrays import Array
-from algorithms.core.borrowing import borrowing_kernel
-from algorithms.core.jit import inline
+from algorithms.core.jit import bare, exact_kernel, inline
 from algorithms.core.vector_math import log
 
 SQUARES, ENTROPY, ERROR = 0, 1, 2
@@ -215,7 +214,8 @@ def _summarise_values(
         level.value[index, 0] += shift[index]
 
 
-@borrowing_kernel
+@exact_kernel
+@bare
 def summarise(examples: Examples, rows: Array, node_of: Array, level: Level, spare: Array) -> None:
     """Fill in a level of zeros from the rows in it, and set their `amounts`. `spare` is zeros."""
     if examples.n_classes:

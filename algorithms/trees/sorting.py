@@ -8,9 +8,8 @@ bits are put in order afterwards.
 import numpy as np
 
 from algorithms.core.arrays import Array
-from algorithms.core.borrowing import borrowing_kernel
 from algorithms.core.intrinsics import reinterpret
-from algorithms.core.jit import exact_kernel, inline
+from algorithms.core.jit import bare, exact_kernel, inline
 from algorithms.trees.column_kernels import MISSING, NEW, PAST_ZERO
 
 #: The ordered bits of a missing value, which are those of infinity.
@@ -112,7 +111,8 @@ def _enter_column(
     return n_values
 
 
-@borrowing_kernel
+@exact_kernel
+@bare
 def enter_dense(
     X: Array,
     rows: Array,

@@ -6,8 +6,7 @@ These kernels never see a value. They name one by a row that holds it, or by `ZE
 import numpy as np
 
 from algorithms.core.arrays import Array
-from algorithms.core.borrowing import borrowing_kernel
-from algorithms.core.jit import exact_kernel, inline
+from algorithms.core.jit import bare, exact_kernel, inline
 from algorithms.core.simd import item
 from algorithms.trees.column_kernels import MISSING, NEW, PAST_ZERO, ROW, end_of_node
 from algorithms.trees.criteria import NO_GAIN, Examples, Level, tie_margin
@@ -33,7 +32,8 @@ def _mean_threshold_gain(
     return total / max(count, 1)
 
 
-@borrowing_kernel
+@exact_kernel
+@bare
 def choose(
     runs: Array,
     candidates: Array,
@@ -121,7 +121,8 @@ def _send_by_category(
     return n_members
 
 
-@borrowing_kernel
+@exact_kernel
+@bare
 def split_nodes(
     runs: Array,
     entries: Array,

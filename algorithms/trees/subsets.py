@@ -11,8 +11,7 @@ from typing import NamedTuple
 import numpy as np
 
 from algorithms.core.arrays import Array
-from algorithms.core.borrowing import borrowing_kernel
-from algorithms.core.jit import inline
+from algorithms.core.jit import bare, exact_kernel, inline
 from algorithms.core.simd import item
 from algorithms.trees.column_kernels import MISSING, NEW, PAST_ZERO, ROW
 from algorithms.trees.criteria import (
@@ -162,7 +161,8 @@ def _try_ordered_subsets(
     return best
 
 
-@borrowing_kernel
+@exact_kernel
+@bare
 def search_subsets(
     first: int,
     last: int,

@@ -9,8 +9,7 @@ from typing import NamedTuple
 import numpy as np
 
 from algorithms.core.arrays import Array
-from algorithms.core.borrowing import borrowing_kernel
-from algorithms.core.jit import inline
+from algorithms.core.jit import bare, exact_kernel, inline
 from algorithms.core.simd import item
 from algorithms.trees.column_kernels import MISSING, NEW, PAST_ZERO, ROW
 from algorithms.trees.criteria import (
@@ -40,73 +39,70 @@ CANDIDATE = np.dtype(
     align=True,
 )
 
-# The tallies that a search keeps.
-_TOTAL, _LEFT, _MISSING, _POSITIVE = range(4)
+# The tallies that a search keeps. Of the left side of the best cut, it keeps only the weight.
+_TOTAL, _LEFT, _MISSING, _POSITIVE, _BEST = range(5)
 
 
 def threshold_scratch(width: int) -> Array:
     """One thread's working space."""
-    return np.empty((4, SUMS + width))
+    return np.zeros((_BEST + 1, SUMS + width))
 
 
-class Stretch(NamedTuple):
-    """The entries to scan. A cut goes before an entry, from the `first_cut` to the `last_cut`."""
+class Scan(NamedTuple):
+    """A stretch of a run, and what a cut there would mean. A cut goes before an entry."""
 
+    entries: Array
     start: int
     stop: int
+    #: The cuts that leave enough rows on each side.
     first_cut: int
     last_cut: int
+    run_start: int
+    #: The branches of the zeros without entries, and of the missing rows.
+    zeros: int
+    missing: int
     margin: float
-
-
-class Cut(NamedTuple):
-    gain: float
-    at: int
-    left_weight: float
+    tallies: Array
 
 
 @inline
-def _better(best: Cut, stretch: Stretch, gain: float, at: int, left_weight: float) -> Cut:
-    if gain > best.gain + stretch.margin and stretch.first_cut <= at <= stretch.last_cut:
-        return Cut(gain, at, left_weight)
-    return best
+def _offer(best: np.record, scan: Scan, gain: float, at: int, left_weight: float) -> None:
+    if gain > best.gain + scan.margin and scan.first_cut <= at <= scan.last_cut:
+        best.gain, best.cut = gain, at - scan.run_start
+        best.zeros, best.missing = scan.zeros, scan.missing
+        scan.tallies[_BEST, WEIGHT] = left_weight
 
 
 @inline
-def _scan_residuals(
-    examples: Examples, entries: Array, stretch: Stretch, tallies: Array, best: Cut
-) -> Cut:
+def _scan_residuals(examples: Examples, scan: Scan, best: np.record) -> None:
     """Residuals sum to 0, so the gain is s² (1/left + 1/right). It is compared without dividing."""
+    tallies = scan.tallies
     s, left, whole = tallies[_LEFT, SUMS], tallies[_LEFT, WEIGHT], tallies[_TOTAL, WEIGHT]
-    bar = (best.gain + stretch.margin) / whole
-    for at in range(stretch.start, stretch.stop):
-        entry = item(entries, at)
+    bar = (best.gain + scan.margin) / whole
+    for at in range(scan.start, scan.stop):
+        entry = item(scan.entries, at)
         if s * s > bar * left * (whole - left) and entry & NEW:
             gain = s * s * whole / max(left * (whole - left), 1e-14 * whole * whole)
-            best = _better(best, stretch, gain, at, left)
-            bar = (best.gain + stretch.margin) / whole
+            _offer(best, scan, gain, at, left)
+            bar = (best.gain + scan.margin) / whole
         s += examples.amounts[entry & ROW]
         left += weight_of(examples, entry & ROW)
     tallies[_LEFT, SUMS], tallies[_LEFT, WEIGHT] = s, left
-    return best
 
 
 @inline
-def _scan_signs(
-    examples: Examples, entries: Array, stretch: Stretch, tallies: Array, best: Cut
-) -> Cut:
+def _scan_signs(examples: Examples, scan: Scan, best: np.record) -> None:
     """Two classes under ERROR: the gain is 2 |s - half| - 2 |half|, where that is positive."""
-    half = tallies[_TOTAL, SUMS] / 2
-    lead = tallies[_LEFT, SUMS] - half
+    half = scan.tallies[_TOTAL, SUMS] / 2
+    lead = scan.tallies[_LEFT, SUMS] - half
     bar = max(best.gain, 0.0) / 2 + abs(half)
-    for at in range(stretch.start, stretch.stop):
-        entry = item(entries, at)
+    for at in range(scan.start, scan.stop):
+        entry = item(scan.entries, at)
         if abs(lead) > bar and entry & NEW:
-            best = _better(best, stretch, 2 * (abs(lead) - abs(half)), at, 0.0)
+            _offer(best, scan, 2 * (abs(lead) - abs(half)), at, 0.0)
             bar = max(best.gain, 0.0) / 2 + abs(half)
         lead += examples.amounts[entry & ROW]
-    tallies[_LEFT, SUMS] = lead + half
-    return best
+    scan.tallies[_LEFT, SUMS] = lead + half
 
 
 @inline
@@ -119,24 +115,22 @@ def _partial(examples: Examples, tallies: Array, on_left: bool) -> float:
 
 
 @inline
-def _scan_classes(
-    examples: Examples, entries: Array, stretch: Stretch, tallies: Array, best: Cut
-) -> Cut:
+def _scan_classes(examples: Examples, scan: Scan, unsplit: float, best: np.record) -> None:
     """A row changes one class's term on each side, so a step costs the same for any classes."""
+    tallies = scan.tallies
     left, whole = tallies[_LEFT, WEIGHT], tallies[_TOTAL, WEIGHT]
     near, far = _partial(examples, tallies, True), _partial(examples, tallies, False)
-    unsplit = purity(examples, tallies, _TOTAL, whole)
-    for at in range(stretch.start, stretch.stop):
-        entry = item(entries, at)
+    for at in range(scan.start, scan.stop):
+        entry = item(scan.entries, at)
         if entry & NEW:
             # Under ERROR, `far` is only a bound on a maximum that falls: refresh it if it matters.
-            if examples.criterion == ERROR and near + far - unsplit > best.gain + stretch.margin:
+            if examples.criterion == ERROR and near + far - unsplit > best.gain + scan.margin:
                 far = _partial(examples, tallies, False)
             parts = purity_from(examples, near, left, whole)
             parts += purity_from(examples, far, whole - left, whole)
-            best = _better(best, stretch, parts - unsplit, at, left)
-        k, weight = SUMS + np.uint32(examples.labels[entry & ROW]), weight_of(examples, entry & ROW)
-        had = tallies[_LEFT, k]
+            _offer(best, scan, parts - unsplit, at, left)
+        k = np.uint32(SUMS + examples.labels[entry & ROW])
+        had, weight = tallies[_LEFT, k], weight_of(examples, entry & ROW)
         rest = tallies[_TOTAL, k] - had
         tallies[_LEFT, k] = had + weight
         left += weight
@@ -149,25 +143,21 @@ def _scan_classes(
             near += weight * (weight + 2 * had)
             far += weight * (weight - 2 * rest)
     tallies[_LEFT, WEIGHT] = left
-    return best
 
 
 @inline
-def _scan(
-    examples: Examples, entries: Array, stretch: Stretch, tallies: Array, best: Cut, ends: bool
-) -> Cut:
-    """Weigh the cuts inside a stretch, and if it `ends` before other rows, the cut after it."""
+def _scan(examples: Examples, scan: Scan, unsplit: float, best: np.record) -> None:
+    """Weigh the cuts inside a stretch, and if other rows follow it, the cut after it."""
     if examples.width > 1:
-        best = _scan_classes(examples, entries, stretch, tallies, best)
+        _scan_classes(examples, scan, unsplit, best)
     elif examples.criterion == ERROR:
-        best = _scan_signs(examples, entries, stretch, tallies, best)
+        _scan_signs(examples, scan, best)
     else:
-        best = _scan_residuals(examples, entries, stretch, tallies, best)
-    if ends:
-        tallies[_LEFT, COUNT] += stretch.stop - stretch.start
-        gain = two_way_gain(examples, tallies, _LEFT, _TOTAL)
-        best = _better(best, stretch, gain, stretch.stop, tallies[_LEFT, WEIGHT])
-    return best
+        _scan_residuals(examples, scan, best)
+    if scan.first_cut <= scan.stop <= scan.last_cut:
+        scan.tallies[_LEFT, COUNT] += scan.stop - scan.start
+        gain = two_way_gain(examples, scan.tallies, _LEFT, _TOTAL)
+        _offer(best, scan, gain, scan.stop, scan.tallies[_LEFT, WEIGHT])
 
 
 @inline
@@ -197,35 +187,41 @@ def _search_run(
     entries: Array,
     run: np.record,
     tallies: Array,
-    best: Cut,
+    unsplit: float,
     margin: float,
-    found: np.record,
-) -> Cut:
+    best: np.record,
+) -> None:
     """Scan up to the zeros and on from them, with the missing rows on the right, then the left."""
     end = run.start + run.length
-    missing = _tally_tail(examples, entries, run.start, end, MISSING, tallies, _MISSING)
-    positive = _tally_tail(examples, entries, run.start, missing, PAST_ZERO, tallies, _POSITIVE)
+    gaps = _tally_tail(examples, entries, run.start, end, MISSING, tallies, _MISSING)
+    positive = _tally_tail(examples, entries, run.start, gaps, PAST_ZERO, tallies, _POSITIVE)
     n_rows = int(tallies[_TOTAL, COUNT])
     has_zeros = run.length < n_rows
-    for missing_left in range(1 + (missing < end)):
-        for past_zero in range(positive == run.start, 1 + (has_zeros or positive < missing)):
-            start, stop = (positive, missing) if past_zero else (run.start, positive)
+    for missing_left in range(1 + (gaps < end)):
+        for past_zero in range(positive == run.start, 1 + (has_zeros or positive < gaps)):
+            start, stop = (positive, gaps) if past_zero else (run.start, positive)
             _start_left(tallies, past_zero == 1, missing_left == 1)
             before = int(tallies[_LEFT, COUNT])
             first_cut = start + max(examples.min_leaf - before, 1 - (past_zero and has_zeros))
             last_cut = start + n_rows - before - examples.min_leaf
-            stretch = Stretch(start, stop, first_cut, last_cut, margin)
-            cut = _scan(examples, entries, stretch, tallies, best, first_cut <= stop <= last_cut)
-            if cut.gain > best.gain:
-                best, found.gain, found.cut = cut, cut.gain, cut.at - run.start
-                found.zeros, found.missing = (
-                    1 - past_zero,
-                    1 - missing_left if missing < end else -1,
-                )
-    return best
+            zeros, missing = 1 - past_zero, 1 - missing_left if gaps < end else -1
+            scan = Scan(
+                entries,
+                start,
+                stop,
+                first_cut,
+                last_cut,
+                run.start,
+                zeros,
+                missing,
+                margin,
+                tallies,
+            )
+            _scan(examples, scan, unsplit, best)
 
 
-@borrowing_kernel
+@exact_kernel
+@bare
 def search_thresholds(
     first: int,
     last: int,
@@ -242,18 +238,24 @@ def search_thresholds(
 
     Unless splits are chosen `by_ratio`, a run that cannot beat an earlier one offers `NO_GAIN`.
     """
-    node, margin, best = -1, 0.0, Cut(NO_GAIN, 0, 0.0)
+    node, unsplit, margin, to_beat = -1, 0.0, 0.0, NO_GAIN
     for index in range(first, last):
         run, found = runs[index], candidates[index]
         if n_codes[run.feature]:
             continue
-        if run.node != node or by_ratio:
-            node, best = run.node, Cut(NO_GAIN, 0, 0.0)
+        whole = level.weight[run.node]
+        if run.node != node:
+            node, to_beat = run.node, NO_GAIN
             load_node(examples, level, node, tallies, _TOTAL)
+            unsplit = purity(examples, tallies, _TOTAL, whole)
             margin = tie_margin(examples, level, node)
-        found.gain = NO_GAIN
-        best = _search_run(examples, entries, run, tallies, best, margin, found)
-        if by_ratio:
-            left, whole = best.left_weight, level.weight[node]
+        found.gain = to_beat
+        _search_run(examples, entries, run, tallies, unsplit, margin, found)
+        if found.gain == to_beat:
+            found.gain = NO_GAIN
+        elif by_ratio:
+            left = tallies[_BEST, WEIGHT]
             parts = entropy_term(examples, left) + entropy_term(examples, whole - left)
             found.information = (entropy_term(examples, whole) - parts) / whole
+        else:
+            to_beat = found.gain

@@ -17,7 +17,7 @@ from tests.algorithms.trees import reference
 from tests.algorithms.trees.reference import CATEGORICAL, awkward_table, plain_names
 
 SHALLOW = {"type": "decision_tree", "max_depth": 3, "alpha": 0}
-BAYES = {"type": "naive_bayes"}
+LINEAR = {"type": "logistic_regression"}
 
 
 def complete_table(n_classes, n_rows=200):
@@ -163,19 +163,19 @@ def test_a_wrong_base_is_refused_with_its_cause(base, message):
 
 def test_gaps_are_refused_when_the_base_cannot_use_them():
     X, y, _ = complete_table(2)
-    model = AdaBoostClassifier({"type": "logistic_regression"}, n_estimators=2).fit(X, y)
+    model = AdaBoostClassifier(LINEAR, n_estimators=2).fit(X, y)
     with pytest.raises(ValueError, match="NaN"):
         model.predict(X * np.nan)
 
 
 @pytest.mark.parametrize("n_classes", [2, 3])
-@pytest.mark.parametrize("base", [None, SHALLOW, BAYES])
+@pytest.mark.parametrize("base", [None, SHALLOW, LINEAR])
 def test_contributions_sum_to_the_score(base, n_classes):
     X, y, _ = complete_table(n_classes)
     model = AdaBoostClassifier(base, n_estimators=15).fit(X, y)
     scores = model.decision_function(X).reshape(y.size, -1).max(axis=1)
     for score, told in zip(scores, model.explain(X, plain_names(model)), strict=True):
-        if base == BAYES:
+        if base == LINEAR:
             parts = [vote["contribution"] for vote in told["votes"]]
         else:
             parts = [told["base"], *told["contributions"].values()]
@@ -204,7 +204,7 @@ def test_progress_only_rises_and_carries_only_the_boosters_loss():
 
 def test_a_saved_member_of_another_shape_is_refused():
     X, y, _ = complete_table(2)
-    state = dump(AdaBoostClassifier(BAYES, n_estimators=1).fit(X, y))
+    state = dump(AdaBoostClassifier(LINEAR, n_estimators=1).fit(X, y))
     state["learned"]["members"] = [dump(DecisionTreeClassifier().fit(np.hstack([X, X]), y))]
     with pytest.raises(DamagedState, match="other features"):
         load(Saved(state))
