@@ -24,6 +24,29 @@ RUN = np.dtype(
 )
 
 
+@inline
+def _sift(
+    entries: Array, run: np.record, node_of: Array, middle: int, carried: int, spare: Array
+) -> int:
+    """Put the rows of nodes before `middle` first, in order, and return their number.
+
+    Each entry is written to both sides and kept by one, so no branch depends on the data. A
+    `carried` flag stays pending for a side until that side keeps an entry.
+    """
+    left, right, left_flags, right_flags = run.start, 0, 0, 0
+    for at in range(run.start, run.start + run.length):
+        entry = item(entries, at)
+        goes_right = int(node_of[entry & ROW] >= middle)
+        left_flags, right_flags = left_flags | entry, right_flags | entry
+        entries[np.uint64(left)] = entry | (left_flags & carried)
+        spare[np.uint64(right)] = entry | (right_flags & carried)
+        left, right = left + 1 - goes_right, right + goes_right
+        left_flags, right_flags = left_flags & -goes_right, right_flags & (goes_right - 1)
+    for moved in range(right):
+        entries[np.uint64(left + moved)] = spare[moved]
+    return int(left - run.start)
+
+
 @exact_kernel
 @bare
 def halve(
@@ -32,6 +55,7 @@ def halve(
     runs: Array,
     spare: Array,
     entries: Array,
+    has_ties: Array,
     node_of: Array,
     first_node: int,
     n_open: Array,
@@ -48,20 +72,11 @@ def halve(
         if run.n_nodes < 2 or n_open[run.node + run.n_nodes] == n_open[run.node]:
             continue
         middle = first_node + run.node + run.n_nodes // 2
-        left, right, left_new, right_new = run.start, 0, 0, 0
-        # Each entry is written to both sides and kept by one, so no branch depends on the data.
-        # A NEW flag stays pending for a side until that side keeps an entry.
-        for at in range(run.start, run.start + run.length):
-            entry = item(entries, at)
-            goes_right = int(node_of[entry & ROW] >= middle)
-            left_new, right_new = left_new | entry, right_new | entry
-            entries[np.uint64(left)] = entry | (left_new & NEW)
-            spare[np.uint64(right)] = entry | (right_new & NEW)
-            left, right = left + 1 - goes_right, right + goes_right
-            left_new, right_new = left_new & -goes_right, right_new & (goes_right - 1)
-        for moved in range(right):
-            entries[np.uint64(left + moved)] = spare[moved]
-        n_left[index] = left - run.start
+        # Two calls with constants compile to two loops, of which the second is much the shorter.
+        if has_ties[run.feature]:
+            n_left[index] = _sift(entries, run, node_of, middle, NEW, spare)
+        else:
+            n_left[index] = _sift(entries, run, node_of, middle, 0, spare)
 
 
 @inline

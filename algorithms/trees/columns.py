@@ -2,7 +2,7 @@
 
 from collections.abc import Callable
 from dataclasses import dataclass
-from functools import partial
+from functools import cached_property, partial
 from itertools import pairwise
 from typing import Any
 
@@ -30,12 +30,18 @@ class Columns:
     entries: Array
     #: (features,): the runs of the root.
     runs: Array
-    #: (features,): at least the number of distinct values, with "missing" as one.
+    #: (features,): the number of distinct values, with "missing" as one.
     n_values: Array
 
     @property
     def n_rows(self) -> int:
         return int(self.X.shape[0] if self.rows is None else self.rows.size)
+
+    @cached_property
+    def has_ties(self) -> Array:
+        """(features,): whether any two of a column's entries have the same value."""
+        lengths = self.runs["length"]
+        return np.less(self.n_values - (lengths < self.n_rows), lengths)
 
     def cells(self, rows: Array, features: Array) -> Array:
         """The values at these places; a negative row stands for a zero that has no entry."""
@@ -56,7 +62,7 @@ def sort_columns(X: Matrix, rows: Array | None = None) -> Columns:
         raise ValueError(f"A tree takes at most {ROW:,} rows, and there are {X.shape[0]:,}.")
     runs = np.zeros(X.shape[1], RUN)
     runs["feature"] = np.arange(runs.size)
-    n_values = np.ones(runs.size, np.int32)
+    n_values = np.zeros(runs.size, np.int32)
     sort = _sort_sparse if sparse.issparse(X) else _sort_dense
     return Columns(X, rows, sort(X, rows, runs, n_values), runs, n_values)
 
@@ -89,6 +95,7 @@ def _sort_sparse(X: Matrix, rows: Array | None, runs: Array, n_values: Array) ->
     cells = np.fmin(X.data, np.inf)
     owners = np.repeat(np.arange(X.shape[0], dtype=np.int32), np.diff(X.indptr))
     enter_sparse(cells, owners, X.indices, cells.argsort(), runs, n_values, entries)
+    n_values += runs["length"] < X.shape[0]
     return entries
 
 
@@ -108,18 +115,19 @@ def visit_runs(
 
 
 def deal(
-    runs: Array, entries: Array, node_of: Array, first_node: int, is_open: Array, n_rows: Array
+    columns: Columns, runs: Array, node_of: Array, first_node: int, is_open: Array, n_rows: Array
 ) -> Array:
     """Divide runs that siblings share, until each node that `is_open` has its own.
 
     `is_open` and `n_rows` are for the nodes from `first_node` on. Two siblings take one pass.
     """
+    entries, has_ties = columns.entries, columns.has_ties
     n_open = np.zeros(is_open.size + 1, np.int64)
     is_open.cumsum(out=n_open[1:])
     spare, shared = partial(np.empty, node_of.size, np.uint32), True
     while shared and runs.size:
         n_left, halves = np.empty(runs.size, np.int32), np.empty(2 * runs.size, RUN)
-        visit_runs(halve, runs, spare, entries, node_of, first_node, n_open, n_left)
+        visit_runs(halve, runs, spare, entries, has_ties, node_of, first_node, n_open, n_left)
         count, shared = regroup(runs, n_left, entries, n_open, n_rows, halves)
         runs = halves[:count]
     return runs

@@ -84,7 +84,7 @@ def _grow_levels(
         if depth == rule.max_depth or not is_open.any():
             break
         if depth:
-            runs = deal(runs, entries, node_of, level.first, is_open, level.n_rows)
+            runs = deal(columns, runs, node_of, level.first, is_open, level.n_rows)
         if not runs.size:
             break
         found = _search(runs, entries, n_codes, examples, level, rule)

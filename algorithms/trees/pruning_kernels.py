@@ -5,6 +5,9 @@ import numpy as np
 from algorithms.core.arrays import Array
 from algorithms.core.jit import exact_kernel, inline
 
+#: Mistakes decide. The Brier score settles near ties, as when a rare class is never the likeliest.
+_BRIER_WEIGHT = 0.1
+
 
 @inline
 def _merge(one: int, other: int, key: Array, left: Array, right: Array) -> int:
@@ -73,7 +76,7 @@ def held_out_losses(parent: Array, value: Array, leaves: Array, y: Array, weight
                 loss = (y[row] - value[node, 0]) ** 2
             else:
                 brier = 1 - 2 * value[node, int(y[row])] + squares[node]
-                loss = brier / 2 + (best[node] != y[row])
+                loss = (best[node] != y[row]) + _BRIER_WEIGHT * brier
             losses[node] += weights[row] * loss
             node = parent[node]
     return losses

@@ -88,7 +88,7 @@ def _enter_column(
     for key in keys:
         n_zeros += key & ~mask == 0
     omits_zeros = 2 * n_zeros > keys.size
-    start, end, n_values = 0, run.start, int(omits_zeros)
+    start, end, n_values = 0, run.start, 0
     while start < keys.size:
         leading, stop = keys[np.uint64(start)] & ~mask, start + 1
         while stop < keys.size and keys[np.uint64(stop)] & ~mask == leading:
@@ -108,7 +108,7 @@ def _enter_column(
                 end, n_values, previous = end + 1, n_values + (trailing != previous), trailing
         start = stop
     run.length = end - run.start
-    return n_values
+    return n_values + (run.length < keys.size)
 
 
 @exact_kernel
