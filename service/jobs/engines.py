@@ -1,6 +1,7 @@
 """Engines carry job ids to runners. They may lose or repeat an id; the sweeper makes up for it."""
 
 import threading
+import time
 from concurrent.futures import ThreadPoolExecutor
 from typing import Protocol
 
@@ -60,7 +61,8 @@ class Sweeper:
 
     def __init__(self, db: Database, engine: Engine) -> None:
         self._db, self._engine = db, engine
-        self._database_was_up = False
+        self._pause = min(0.5, db.lease_seconds / 2)
+        self._last_swept = 0.0
         self._stopping = threading.Event()
         self._thread = threading.Thread(target=self._run, name="sweeper", daemon=True)
 
@@ -82,19 +84,20 @@ class Sweeper:
                     log.warning("sweep failed", extra={"cause": (trouble := str(error))})
             except Exception:
                 log.exception("sweep failed")
-            self._stopping.wait(min(0.5, self._db.lease_seconds / 4))
+            self._stopping.wait(self._pause)
 
     def _sweep(self) -> None:
-        # After an outage, living workers get a moment to renew the leases that ran out in it.
-        may_expire, self._database_was_up = self._database_was_up, False
         with self._db.read() as connection:
             queued = store.count_queued(connection)
-        self._database_was_up = True
-        if may_expire:
-            blobs.sweep(self._db)
-            attempts.expire_leases(self._db)
-        if queued:
-            self._resend()
+        try:
+            # After an outage, or the machine's sleep, living workers get a moment to renew.
+            if time.time() - self._last_swept < self._pause + self._db.lease_seconds / 2:
+                blobs.sweep(self._db)
+                attempts.expire_leases(self._db)
+            if queued:
+                self._resend()
+        finally:
+            self._last_swept = time.time()
 
     def _resend(self) -> None:
         """Send as many ids as the engine lacks, so that a long queue piles up no repeats.

@@ -89,9 +89,9 @@ class JobQueue(Collector):
         """The job now, and after each change, until it ends or `seconds` have passed."""
         started = time.monotonic()
         yield (job := await asyncio.to_thread(self.get, job_id))
-        while (
-            not (job.ended or self._draining) and (waited := time.monotonic() - started) < seconds
-        ):
+        while (waited := time.monotonic() - started) < seconds:
+            if job.ended or self._draining:
+                return
             # The job may be on any machine, so poll: often at first, as most jobs are short.
             await asyncio.sleep(min(0.005 + waited / 20, 0.1, seconds - waited))
             with suppress(Unavailable):

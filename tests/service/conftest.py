@@ -12,7 +12,12 @@ from tests.support.services import PUPPET
 def puppets(database, shared_service):
     """A shared service that also takes the scripted jobs of `tests.support.puppet`."""
     return shared_service(
-        database, module=PUPPET, job_niceness=1, max_job_memory_bytes=400 << 20, lease_seconds=3
+        database,
+        module=PUPPET,
+        job_niceness=1,
+        max_job_memory_bytes=400 << 20,
+        lease_seconds=3,
+        max_request_bytes=100_000,
     )
 
 
