@@ -1,5 +1,6 @@
 """How a fit tells of its progress while it runs, and of its course when it has ended."""
 
+import math
 from collections.abc import Callable, Iterator
 from contextlib import contextmanager
 from contextvars import ContextVar
@@ -29,6 +30,11 @@ def watch(listener: Listener | None) -> Iterator[None]:
         yield
     finally:
         _listener.reset(token)
+
+
+def listening() -> Listener | None:
+    """The listener of the innermost `watch`."""
+    return _listener.get()
 
 
 def report(fraction: float, objective: float | None = None) -> None:
@@ -63,9 +69,10 @@ class Training:
 
     def step(self, value: float, fraction: float) -> None:
         """Record one iteration's objective, and report that `fraction` of the work is done."""
-        self.history.append(float(value))
         self.iterations += 1
-        report(fraction, float(value))
+        if finite := math.isfinite(value):  # the history is kept as JSON, which has no infinity
+            self.history.append(float(value))
+        report(fraction, float(value) if finite else None)
 
     def stop(self, reason: StopReason) -> None:
         self.stop_reason = reason

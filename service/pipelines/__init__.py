@@ -1,1 +1,1 @@
-"""A fitted encoder and estimator together: what a model is, apart from its place in the registry."""
+"""A fitted encoder and estimator together: a model, apart from its place in the registry."""

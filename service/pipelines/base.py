@@ -3,13 +3,14 @@
 from abc import ABC, abstractmethod
 from collections.abc import Iterator, Mapping, Sequence
 from dataclasses import dataclass, field
-from typing import Self
+from typing import Any, Self
 
 import polars as pl
 
 from algorithms.core.arrays import Json
 from algorithms.core.catalogue import Task
 from algorithms.core.estimator import ESTIMATORS, Estimator
+from algorithms.core.params import checked_params
 from algorithms.core.saved import Saved
 from service.datasets.dataset import Column, Dataset
 
@@ -107,8 +108,16 @@ class Pipeline(ABC):
         """Each input column's share of the model, largest first. `data` is the training set."""
 
     @abstractmethod
+    def reply(self, *args: Any, **request: Any) -> Json:
+        """Answer a request, given as its keys. NumPy arrays may stand for lists of numbers."""
+
+    @abstractmethod
     def example(self) -> Json:
-        """A request body that this pipeline can answer. Serving it once loads the kernels."""
+        """A request that `reply` can answer, also with `explain=True`."""
+
+    def algorithm(self) -> Json:
+        """The method's type and every parameter, as used."""
+        return {"type": self.estimator.facts.type, **checked_params(self.estimator)}
 
     def warnings(self) -> list[str]:
         """What the user should know of the fit."""

@@ -165,8 +165,10 @@ class TablePipeline(Pipeline):
                 raise Invalid(f"Row {row + 1} holds a number too large for the model to score.")
         return answer
 
-    def predict(self, rows: Sequence[Any] | pl.DataFrame, explain: bool = False) -> Json:
-        """The reply to a request for these rows. Its lists of numbers are NumPy arrays."""
+    def reply(self, rows: Sequence[Any] | pl.DataFrame, explain: bool = False) -> Json:
+        if not len(rows):
+            shape = self.reply(**self.example(), explain=explain)
+            return {name: part if name == "classes" else [] for name, part in shape.items()}
         reader, surprises = self.encoder.reader, Surprises()
         if isinstance(rows, pl.DataFrame):
             cells = reader.read_frame(rows, surprises, "The table")

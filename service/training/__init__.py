@@ -1,0 +1,1 @@
+"""Training: specs, their checks against a dataset, validation and search."""
