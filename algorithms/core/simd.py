@@ -161,6 +161,17 @@ def lane(_typing: Any, vector: Any, index: Any) -> Any:
 
 
 @intrinsic
+def slide(_typing: Any, earlier: Any, vector: Any) -> Any:
+    """The vector moved up by one lane, with the last lane of `earlier` in its first."""
+
+    def emit(_context: Any, builder: Any, _signature: Any, arguments: Any) -> Any:
+        picks = list(range(vector.lanes - 1, 2 * vector.lanes - 1))
+        return builder.shuffle_vector(*arguments, ir.VectorType(_I32, vector.lanes)(picks))
+
+    return vector(vector, vector), emit
+
+
+@intrinsic
 def convert(_typing: Any, vector: Any, dtype: Any) -> Any:
     """The same lanes as another type of number, such as `np.float32`."""
     source, target = vector, Vector(dtype.dtype, vector.lanes)

@@ -1,31 +1,51 @@
 """Exact search by comparing each query with every point, for data that a kd-tree cannot prune."""
 
+from abc import abstractmethod
 from functools import cached_property
 
 import numpy as np
 
 from algorithms.core.arrays import Array, Matrix, plain
+from algorithms.core.shortlist import shortlists
 from algorithms.neighbors.brute_kernels import PANEL, RADIUS, encode, scan, scan_sparse, screen
 from algorithms.neighbors.search import Search
 
 _WORK_FOR_A_THREAD = 1 << 22
 _BLOCK_VALUES = 1 << 16
-_STREAMED_FROM = 1024
+_STREAMED_FROM = 256
+_BATCH = 4096
 _SAMPLE = 256
 
 
-class Scan(Search):
+class _Brute(Search):
+    @abstractmethod
+    def _offer_all(self, queries: Matrix, k: int, keys: Array, ids: Array) -> None:
+        """Offer every point to each query's shortlist."""
+
+    def _fill(self, start: int, stop: int, queries: Matrix, keys: Array, ids: Array) -> None:
+        k = keys.shape[1]
+        for first in range(start, stop, _BATCH):
+            part = slice(first, min(first + _BATCH, stop))
+            count = part.stop - first
+            best_keys, best_ids = shortlists(count, k)
+            self._offer_all(
+                queries if count == len(keys) else queries[part], k, best_keys, best_ids
+            )
+            keys[part], ids[part] = best_keys[:, :k], best_ids[:, :k]
+
+
+class Scan(_Brute):
     """Dense points under any p."""
 
     @property
     def _grain(self) -> int:
         return int(_WORK_FOR_A_THREAD // 8 // self.points.size)
 
-    def _fill(self, start: int, stop: int, queries: Array, keys: Array, ids: Array) -> None:
-        scan(self.points, self.p, queries[start:stop], keys[start:stop], ids[start:stop])
+    def _offer_all(self, queries: Array, k: int, keys: Array, ids: Array) -> None:
+        scan(self.points, self.p, queries, k, keys, ids)
 
 
-class ScreenedScan(Search):
+class ScreenedScan(_Brute):
     """Dense points under the Euclidean distance.
 
     Distances between 16-bit roundings of the points cost a quarter of those in double precision,
@@ -63,11 +83,10 @@ class ScreenedScan(Search):
     def _grain(self) -> int:
         return max(int(_WORK_FOR_A_THREAD // self.points.size), 6)
 
-    def _fill(self, start: int, stop: int, queries: Array, keys: Array, ids: Array) -> None:
-        queries, keys, ids = queries[start:stop], keys[start:stop], ids[start:stop]
+    def _offer_all(self, queries: Array, k: int, keys: Array, ids: Array) -> None:
         codes = self._codes(queries, 6)
         if len(queries) <= 6:
-            screen(self.points, 0, self._all_panels, self._scale, queries, codes, keys, ids)
+            screen(self.points, 0, self._all_panels, self._scale, queries, codes, k, keys, ids)
             return
         for first in range(0, len(self.points), self._block):
             last = first + self._block
@@ -76,10 +95,10 @@ class ScreenedScan(Search):
                 panels = self._panels(self.points[first:last])
             else:
                 panels = self._all_panels[first // PANEL : last // PANEL]
-            screen(self.points, first, panels, self._scale, queries, codes, keys, ids)
+            screen(self.points, first, panels, self._scale, queries, codes, k, keys, ids)
 
 
-class SparseScan(Search):
+class SparseScan(_Brute):
     """Sparse points under any p. A query's work goes by the points that share a column with it."""
 
     def __init__(self, points: Matrix, p: float) -> None:
@@ -95,15 +114,15 @@ class SparseScan(Search):
     def _grain(self) -> int:
         return int(_WORK_FOR_A_THREAD // 32 // self.points.shape[0])
 
-    def _fill(self, start: int, stop: int, queries: Matrix, keys: Array, ids: Array) -> None:
-        edges = queries.indptr[start : stop + 1]
+    def _offer_all(self, queries: Matrix, k: int, keys: Array, ids: Array) -> None:
         scan_sparse(
             (self.points.data, self.points.indices, self.points.indptr),
             self._columns,
             self._sizes,
             self.p,
-            (queries.data, queries.indices, edges),
-            np.empty((2, self._longest + int(np.diff(edges).max(initial=0)))),
-            keys[start:stop],
-            ids[start:stop],
+            (queries.data, queries.indices, queries.indptr),
+            np.empty((2, self._longest + int(np.diff(queries.indptr).max()))),
+            k,
+            keys,
+            ids,
         )

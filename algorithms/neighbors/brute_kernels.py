@@ -1,6 +1,6 @@
 """Compare queries with every point: directly, behind an integer screen, or through sparse columns.
 
-`keys` and `ids` are the (queries, k) shortlists. Whatever a screen lets through is ranked by
+`keys` and `ids` hold a shortlist of k for each query. Whatever a screen lets through is ranked by
 `distance_key`, so a screen decides the speed and never the result.
 """
 
@@ -22,16 +22,17 @@ _SCAN_BLOCK = 4096
 
 
 @exact_kernel
-def scan(points: Array, p: float, queries: Array, keys: Array, ids: Array) -> None:
+def scan(points: Array, p: float, queries: Array, k: int, keys: Array, ids: Array) -> None:
     """Compute every distance, over blocks of points that stay in the cache."""
-    (n, d), k = points.shape, keys.shape[1]
+    wide_vectors()
+    (n, d), places = points.shape, keys.shape[1]
     block = max(_SCAN_BLOCK // d, 8)
     for start in range(0, n, block):
         for query in range(len(queries)):
-            last = query * k + k - 1
+            last = query * places + k - 1
             for row in range(start, min(start + block, n)):
                 key = distance_key(queries, query * d, points, row * d, d, p, item(keys, last))
-                offer(keys, ids, query * k, k, key, row)
+                offer(keys, ids, query * places, k, key, row)
 
 
 @inline
@@ -44,7 +45,7 @@ def encode(rows: Array, centre: Array, scale: float, halves: Array, codes: Array
     """Round rows to 16-bit codes x̃, after pulling those outside the ball in to its surface.
 
     Projection on a ball never lengthens a distance, so outliers keep the screen's bound valid.
-    `codes` (int32) and `halves` (int16) view one array; a row is −‖x̃‖²/2, then pairs of coordinates.
+    `codes` (int32) and `halves` (int16) view one array, whose rows are −‖x̃‖²/2 and then x̃.
     """
     wide_vectors()
     n, d = rows.shape
@@ -83,6 +84,7 @@ def screen(
     scale: float,
     queries: Array,
     codes: Array,
+    k: int,
     keys: Array,
     ids: Array,
 ) -> None:
@@ -92,7 +94,7 @@ def screen(
     six rows. Six queries meet a panel at a time, with all their sums in registers.
     """
     wide_vectors()
-    (n, d), k, length = points.shape, keys.shape[1], codes.shape[1]
+    (n, d), places, length = points.shape, keys.shape[1], codes.shape[1]
     floors, passed = np.empty(6, np.int32), np.empty(6, np.int64)
     for top in range(0, len(queries), 6):
         for r in range(6):
@@ -120,7 +122,7 @@ def screen(
                     lanes &= lanes - 1
                     if row < n:
                         key = distance_key(queries, query * d, points, row * d, d, 2.0, np.inf)
-                        offer(keys, ids, query * k, k, key, row)
+                        offer(keys, ids, query * places, k, key, row)
                 if passed[r]:
                     floors[r] = _floor(keys[query, k - 1], scale, d, codes[query, 0])
 
@@ -156,16 +158,17 @@ def scan_sparse(
     p: float,
     queries: Compressed,
     pairs: Array,
+    k: int,
     keys: Array,
     ids: Array,
 ) -> None:
     """Search sparse points, given by rows and by columns; `sizes` holds each one's Σ|x|ᵖ.
 
-    Σ|x − q|ᵖ is Σ|x|ᵖ + Σ|q|ᵖ corrected on the shared columns. That sum cancels, so it only screens,
-    less a margin for its rounding. `pairs` is scratch space for `_align`.
+    Σ|x − q|ᵖ is Σ|x|ᵖ + Σ|q|ᵖ corrected on the shared columns. That sum cancels, so it only
+    screens, less a margin for its rounding. `pairs` is scratch space for `_align`.
     """
     values, rows, edges = columns
-    k, width = keys.shape[1], pairs.shape[1]
+    places, width = keys.shape[1], pairs.shape[1]
     kept = 1 - 1e-15 * (width + 1000) * p
     shared = np.zeros(sizes.size)
     for query in range(len(keys)):
@@ -185,7 +188,7 @@ def scan_sparse(
             if not limit < bound < np.inf:
                 count = _align(queries, query, points, row, pairs)
                 key = distance_key(pairs, 0, pairs, width, count, p, keys[query, k - 1])
-                offer(keys, ids, query * k, k, key, row)
+                offer(keys, ids, query * places, k, key, row)
                 if p < np.inf:
                     worst = keys[query, k - 1]
                     limit = (worst if p == 2 else _power(worst, p)) + 1e-300

@@ -8,38 +8,32 @@ import numpy as np
 
 from algorithms.core.arrays import Array
 from algorithms.core.jit import bare, inline, kernel
-from algorithms.core.simd import fma, item, largest, load, maximum, splat, total
+from algorithms.core.simd import fma, item, largest, load, load_first, maximum, total
 from algorithms.core.vector_math import exp, log
 
 
 @inline
 def _squared(a: Array, i: int, b: Array, j: int, d: int) -> float:
-    result, whole = 0.0, d & -8
-    if whole:
-        sums = splat(0.0)
-        for axis in range(0, whole, 8):
-            gaps = load(a, i + axis) - load(b, j + axis)
-            sums = fma(gaps, gaps, sums)
-        result = total(sums)
-    for axis in range(whole, d):
-        gap = item(a, i + axis) - item(b, j + axis)
-        result += gap * gap
-    return result
+    whole = max(d - 1, 0) & -8
+    gaps = load_first(a, i + whole, d - whole) - load_first(b, j + whole, d - whole)
+    sums = gaps * gaps
+    for axis in range(0, whole, 8):
+        gaps = load(a, i + axis) - load(b, j + axis)
+        sums = fma(gaps, gaps, sums)
+    return np.float64(total(sums))
 
 
 @inline
 def _sum_and_largest(a: Array, i: int, b: Array, j: int, d: int) -> tuple[float, float]:
     """The Manhattan and the Chebyshev distance."""
-    sums, peaks, whole = splat(0.0), splat(0.0), d & -8
+    whole = max(d - 1, 0) & -8
+    gaps = load_first(a, i + whole, d - whole) - load_first(b, j + whole, d - whole)
+    sums = peaks = maximum(gaps, 0.0 - gaps)
     for axis in range(0, whole, 8):
         gaps = load(a, i + axis) - load(b, j + axis)
         gaps = maximum(gaps, 0.0 - gaps)
         sums, peaks = sums + gaps, maximum(peaks, gaps)
-    result, peak = total(sums), largest(peaks)
-    for axis in range(whole, d):
-        gap = abs(item(a, i + axis) - item(b, j + axis))
-        result, peak = result + gap, max(peak, gap)
-    return result, peak
+    return total(sums), largest(peaks)
 
 
 @kernel

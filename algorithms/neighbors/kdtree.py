@@ -11,7 +11,6 @@ import numpy as np
 from sklearn.utils.validation import check_array
 
 from algorithms.core.arrays import Array, Json, plain
-from algorithms.core.shortlist import shortlists
 from algorithms.core.threads import run_each, thread_count
 from algorithms.neighbors.kdtree_kernels import AXIS, START, STOP, Tree, grow, locate, search
 from algorithms.neighbors.search import Search, check_count
@@ -20,7 +19,7 @@ LEAF_SIZE = 32
 _THREADS_FROM = 20_000
 # Many queries are answered cell by cell, so that each finds its part of the tree in the cache.
 _SORTED_FROM = 512
-_SORTED_LEVELS = 12
+_SORTED_LEVELS = 15  # As many as 16 bits can number.
 
 
 def _checked(rows: Any, name: str) -> Array:
@@ -30,7 +29,7 @@ def _checked(rows: Any, name: str) -> Array:
 class KDTree(Search):
     """An index of `points` (rows by axes) under the Minkowski distance of order `p`.
 
-    The points are not copied, and must not be changed. Leaves hold about `leaf_size` points or fewer.
+    The points are not copied, and must not be changed. On average a leaf holds up to `leaf_size`.
     """
 
     def __init__(self, points: Any, leaf_size: int = LEAF_SIZE, p: float = 2.0) -> None:
@@ -86,8 +85,8 @@ class KDTree(Search):
 
     def effort(self, queries: Array, k: int) -> float:
         """The mean number of distances that the search computes for these queries."""
-        count = len(queries)
-        return self._fill(0, count, queries, *shortlists(count, k)) / count
+        n = len(queries)
+        return self._fill(0, n, queries, np.empty((n, k)), np.empty((n, k), np.int32)) / n
 
     @property
     def _grain(self) -> int:
@@ -95,10 +94,10 @@ class KDTree(Search):
 
     def _fill(self, start: int, stop: int, queries: Array, keys: Array, ids: Array) -> int:
         queries = queries[start:stop]
+        cells = np.zeros(stop - start, np.uint16)
         if stop - start < _SORTED_FROM:
             turns = np.arange(stop - start)
         else:
-            cells = np.zeros(stop - start, np.uint16)
             locate(self._tree, queries, min(self._depth, _SORTED_LEVELS), cells)
             turns = np.argsort(cells, kind="stable")
-        return search(self._tree, self.p, queries, turns, keys[start:stop], ids[start:stop])
+        return search(self._tree, self.p, queries, cells, turns, keys[start:stop], ids[start:stop])

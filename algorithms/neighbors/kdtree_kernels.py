@@ -10,16 +10,24 @@ from typing import NamedTuple
 import numpy as np
 
 from algorithms.core.arrays import Array
-from algorithms.core.intrinsics import prefetch
+from algorithms.core.intrinsics import prefetch, wide_vectors
 from algorithms.core.jit import exact_kernel, inline
-from algorithms.core.shortlist import VACANT, offer, precedes
-from algorithms.core.simd import item
+from algorithms.core.shortlist import VACANT, insert, offer, precedes
+from algorithms.core.simd import item, load_first, lowest_bit, maximum, minimum, splat, store
 from algorithms.neighbors.distance import distance_key
 
 START, STOP, AXIS, EARLIEST = range(4)
 CUT, TURN = range(2)
 _MAX_SAMPLE = 127
 _MAX_DEPTH = 32
+_STRETCH = 48
+
+#: The queries, where this one begins among their values, their number of axes, and p.
+Query = tuple[Array, int, int, float]
+#: A shortlist's keys and ids, and k.
+Best = tuple[Array, Array, int]
+#: For each level, a node that is still to be tried, and a key that none of its points is below.
+Trail = tuple[Array, Array]
 
 
 class Tree(NamedTuple):
@@ -161,6 +169,13 @@ def grow(tree: Tree, root: int, frontier: int, split: bool, enclose: bool) -> No
         node += 1
 
 
+@inline
+def _child(tree: Tree, node: int, queries: Array, at: int) -> int:
+    """The child to try first."""
+    value = item(queries, at + item(tree.nodes, 4 * node + AXIS))
+    return 2 * node + 1 + bool(value > item(tree.cuts, 2 * node + TURN))
+
+
 @exact_kernel
 def locate(tree: Tree, queries: Array, levels: int, cells: Array) -> None:
     """Move `cells` (one node for each query) down some levels, a level at a time for overlap."""
@@ -168,63 +183,103 @@ def locate(tree: Tree, queries: Array, levels: int, cells: Array) -> None:
     for first in range(0, cells.size, 64):
         for _ in range(levels):
             for query in range(first, min(first + 64, cells.size)):
-                node = np.int64(item(cells, query))
-                value = item(queries, query * d + item(tree.nodes, 4 * node + AXIS))
-                cells[query] = 2 * node + 1 + (value > item(tree.cuts, 2 * node + TURN))
+                cells[query] = _child(tree, np.int64(item(cells, query)), queries, query * d)
+
+
+@inline
+def _scan_leaf(tree: Tree, leaf: int, query: Query, best: Best, found: Array) -> None:
+    """Measure the points first and insert them after, so that no branch waits on a distance."""
+    (queries, at, d, p), (keys, ids, k) = query, best
+    stop = item(tree.nodes, 4 * leaf + STOP)
+    for start in range(item(tree.nodes, 4 * leaf + START), stop, _STRETCH):
+        worst, near = item(keys, k - 1), 0
+        for t in range(min(_STRETCH, stop - start)):
+            row = item(tree.order, start + t)
+            found[t] = key = distance_key(queries, at, tree.points, row * d, d, p, worst)
+            near |= np.int64(key <= worst) << t
+        while near:
+            t = lowest_bit(near)
+            insert(keys, ids, 0, k, item(found, t), item(tree.order, start + t))
+            near &= near - 1
+
+
+@inline
+def _cross(tree: Tree, side: int, query: Query, best: Best, corner: Array) -> bool:
+    """Offer the pivot next to `side`, and say whether that node's box could hold a neighbour."""
+    (points, order, nodes, _, boxes), (queries, at, d, p), (keys, ids, k) = tree, query, best
+    left, worst = (side - 1) | 1, item(keys, k - 1)
+    pivot = item(nodes, 4 * left + STOP)
+    if pivot < item(nodes, 4 * (left + 1) + START):
+        row = item(order, pivot)
+        offer(keys, ids, 0, k, distance_key(queries, at, points, row * d, d, p, worst), row)
+    for axis in range(0, d, 8):
+        low = load_first(boxes, 2 * side * d + axis, d - axis)
+        high = load_first(boxes, (2 * side + 1) * d + axis, d - axis)
+        store(corner, axis, minimum(maximum(load_first(queries, at + axis, d - axis), low), high))
+    # The same arithmetic as for a point, so rounding cannot prune a neighbour.
+    key = distance_key(queries, at, corner, 0, d, p, worst)
+    return precedes(key, item(nodes, 4 * side + EARLIEST), keys, ids, k - 1)
+
+
+@inline
+def _note(tree: Tree, side: int, query: Query, trail: Trail, depth: int) -> None:
+    """Keep a side that the query is not on for later, with the key of the cut in between."""
+    (queries, at, _, p), (pending, planes), parent = query, trail, (side - 1) >> 1
+    value = item(queries, at + item(tree.nodes, 4 * parent + AXIS))
+    gap = value - item(tree.cuts, 2 * parent + CUT)
+    pending[np.uint64(depth)], planes[np.uint64(depth)] = side, gap * gap if p == 2 else abs(gap)
+
+
+@inline
+def _find(tree: Tree, cell: int, query: Query, best: Best, trail: Trail, spare: Array) -> int:
+    """Fill the shortlist of a query that lies in the node `cell`; return the distances computed."""
+    nodes, (queries, at, _, _), (keys, _, k), (pending, planes) = tree.nodes, query, best, trail
+    node, depth, computed = cell, 0, 0
+    while (cell + 1) >> (depth + 1):
+        depth += 1
+    for level in range(depth):
+        _note(tree, (((cell + 1) >> (depth - 1 - level)) ^ 1) - 1, query, trail, level)
+    while node >= 0:
+        while node < len(tree.cuts):
+            node = _child(tree, node, queries, at)
+            _note(tree, ((node + 1) ^ 1) - 1, query, trail, depth)
+            depth += 1
+        _scan_leaf(tree, node, query, best, spare)
+        computed += item(nodes, 4 * node + STOP) - item(nodes, 4 * node + START)
+        # Back up to a side that the ball around the query still reaches.
+        node = -1
+        while depth and node < 0:
+            depth -= 1
+            if item(planes, depth) <= item(keys, k - 1):
+                computed += 2
+                if _cross(tree, item(pending, depth), query, best, spare):
+                    node = item(pending, depth)
+    return computed
 
 
 @exact_kernel
-def search(tree: Tree, p: float, queries: Array, turns: Array, keys: Array, ids: Array) -> int:
-    """Fill the shortlists of the queries listed in `turns`; return the distances computed."""
-    points, order, nodes, cuts, boxes = tree
-    d, k = points.shape[1], keys.shape[1]
-    pending, planes = np.empty(_MAX_DEPTH, np.int64), np.empty(_MAX_DEPTH)
-    corner = np.empty(d)
-    computed = 0
+def search(
+    tree: Tree, p: float, queries: Array, cells: Array, turns: Array, keys: Array, ids: Array
+) -> int:
+    """Fill the rows `turns` of the (queries, k) `keys` and `ids`; return the distances computed."""
+    wide_vectors()
+    d, k, computed = queries.shape[1], keys.shape[1], 0
+    trail = np.empty(_MAX_DEPTH, np.int64), np.empty(_MAX_DEPTH)
+    best_keys, best_ids, spare = np.empty(k + 7), np.empty(k + 7, np.int32), np.empty(d + _STRETCH)
     for turn in range(turns.size):
-        ahead = turns[min(turn + 2, turns.size - 1)]
+        query, ahead = turns[turn], turns[min(turn + 2, turns.size - 1)]
         prefetch(queries, ahead * d)
         prefetch(keys, ahead * k)
-        prefetch(keys, ahead * k + k - 1)
         prefetch(ids, ahead * k)
-        at, first = turns[turn] * d, turns[turn] * k
-        last = first + k - 1
-        node, depth = 0, 0
-        while node >= 0:
-            # Go down to the query's side of each cut, and note the other side for later.
-            while node < len(cuts):
-                value = item(queries, at + item(nodes, 4 * node + AXIS))
-                gap, right = value - item(cuts, 2 * node + CUT), value > item(cuts, 2 * node + TURN)
-                pending[np.uint64(depth)] = 2 * node + 2 - right
-                planes[np.uint64(depth)] = gap * gap if p == 2 else abs(gap)
-                node, depth = 2 * node + 1 + right, depth + 1
-            start, stop = item(nodes, 4 * node + START), item(nodes, 4 * node + STOP)
-            computed += stop - start
-            for place in range(start, stop):
-                row = item(order, place)
-                key = distance_key(queries, at, points, row * d, d, p, item(keys, last))
-                offer(keys, ids, first, k, key, row)
-
-            # Back up to a side that the ball around the query still reaches.
-            node = -1
-            while depth and node < 0:
-                depth -= 1
-                if item(planes, depth) > item(keys, last):
-                    continue
-                side = item(pending, depth)
-                left = (side - 1) | 1
-                pivot = item(nodes, 4 * left + STOP)
-                if pivot < item(nodes, 4 * (left + 1) + START):
-                    row = item(order, pivot)
-                    key = distance_key(queries, at, points, row * d, d, p, item(keys, last))
-                    offer(keys, ids, first, k, key, row)
-                for axis in range(d):
-                    low = item(boxes, 2 * side * d + axis)
-                    high = item(boxes, (2 * side + 1) * d + axis)
-                    corner[axis] = min(max(item(queries, at + axis), low), high)
-                # The same arithmetic as for a point, so rounding cannot prune a neighbour.
-                key = distance_key(queries, at, corner, 0, d, p, item(keys, last))
-                computed += 2
-                if precedes(key, item(nodes, 4 * side + EARLIEST), keys, ids, last):
-                    node = side
+        for at in range(0, k, 8):
+            store(best_keys, at, splat(np.inf))
+            store(best_ids, at, splat(np.int32(VACANT), 8))
+        best, cell = (best_keys, best_ids, k), np.int64(cells[query])
+        # The first branch is the second compiled for the commonest case, without its tests.
+        if p == 2 and d < 8:
+            computed += _find(tree, cell, (queries, query * d, d & 7, 2.0), best, trail, spare)
+        else:
+            computed += _find(tree, cell, (queries, query * d, d, p), best, trail, spare)
+        for rank in range(k):
+            keys[query, rank], ids[query, rank] = best_keys[rank], best_ids[rank]
     return computed

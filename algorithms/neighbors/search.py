@@ -5,12 +5,11 @@ from abc import ABC, abstractmethod
 import numpy as np
 
 from algorithms.core.arrays import Array, Matrix
-from algorithms.core.shortlist import shortlists
 from algorithms.core.threads import run_blocks
 
 
 class Search(ABC):
-    """Finds the points nearest to a query. Of points equally far away, the earlier is the nearer."""
+    """Finds the points nearest to a query. Of points equally far, the earlier is the nearer."""
 
     def __init__(self, points: Matrix, p: float) -> None:
         self.points, self.p = points, float(p)
@@ -22,11 +21,11 @@ class Search(ABC):
 
     @abstractmethod
     def _fill(self, start: int, stop: int, queries: Matrix, keys: Array, ids: Array) -> object:
-        """Fill the shortlists of the queries from `start` to `stop`."""
+        """Fill the (queries, k) `keys` and `ids` from row `start` to `stop`."""
 
     def nearest(self, queries: Matrix, k: int) -> tuple[Array, Array]:
         """The (queries, k) distances and row numbers, nearest first, with no check of the input."""
-        keys, ids = shortlists(queries.shape[0], k)
+        keys, ids = np.empty((queries.shape[0], k)), np.empty((queries.shape[0], k), np.int32)
         run_blocks(self._fill, queries.shape[0], queries, keys, ids, grain=self._grain)
         # A query that holds NaN is near nothing, and leaves its places vacant.
         np.minimum(ids, self.points.shape[0] - 1, out=ids)

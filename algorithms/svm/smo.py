@@ -89,8 +89,8 @@ class SMO(DualSolver):
         else:
             # Free variables stay a while: they are the ones that the newcomers must trade with.
             held = self._working[self._is_free(self._working)][: _WORKING_SET // 2]
-            lists = shortlists(2, (_WORKING_SET - held.size) // 2)
-            newcomers = worst_violators(self._variables, self._active, held, *lists)
+            k = (_WORKING_SET - held.size) // 2
+            newcomers = worst_violators(self._variables, self._active, held, k, *shortlists(2, k))
             working = np.concatenate([newcomers, held])
             tol = max(self.tol / 2, self.shortfall / 10)
         members = self.members[working]

@@ -44,14 +44,14 @@ def extremes(variables: Variables, active: Array) -> tuple[float, float]:
 
 @exact_kernel
 def worst_violators(
-    variables: Variables, active: Array, held: Array, keys: Array, ids: Array
+    variables: Variables, active: Array, held: Array, k: int, keys: Array, ids: Array
 ) -> Array:
     """The variables not in `held` that most want to rise, and those that most want to fall.
 
-    `keys` and `ids` are two empty shortlists, whose length is the number wanted of each kind.
+    `keys` and `ids` are two empty shortlists, for the k wanted of each kind.
     """
     beta, low, high, errors = variables
-    k, taken = keys.shape[1], np.zeros(beta.size, np.bool_)
+    second, taken = keys.shape[1], np.zeros(beta.size, np.bool_)
     for i in held:
         taken[i] = True
     for i in active:
@@ -59,12 +59,12 @@ def worst_violators(
         # Selects, not branches: whether a variable can move is a toss-up, and few enter a list.
         rise = -error if value < item(high, i) else np.nan
         fall = error if value > item(low, i) else np.nan
-        if (rise < item(keys, k - 1) or fall < item(keys, 2 * k - 1)) and not taken[i]:
+        if (rise < item(keys, k - 1) or fall < item(keys, second + k - 1)) and not taken[i]:
             offer(keys, ids, 0, k, rise, i)
-            offer(keys, ids, k, k, fall, i)
+            offer(keys, ids, second, k, fall, i)
     chosen, count = np.empty(2 * k, np.int64), 0
     for place in range(2 * k):
-        i = item(ids, place)
+        i = ids[place & 1, place >> 1]
         if i != VACANT and not taken[i]:
             chosen[count], taken[i], count = i, True, count + 1
     return chosen[:count]
