@@ -20,7 +20,11 @@ from tests.algorithms.contract.subjects import (
 )
 
 #: By method: parameters that take the luck of the draw out of a fit, and run a solver to its end.
-EXACT = {"svm": {"tol": 1e-10}, "decision_tree": {"alpha": 2.0}}
+EXACT = {
+    "logistic_regression": {"tol": 1e-8},
+    "svm": {"tol": 1e-10},
+    "decision_tree": {"alpha": 2.0},
+}
 
 
 def each_default_but(exceptions):

@@ -8,7 +8,9 @@ from sklearn.utils.estimator_checks import check_estimator
 from tests.algorithms.contract.subjects import WEIGHTS_ARE_NOT_COUNTS, each_default
 
 _WEIGHTS = [f"check_sample_weight_equivalence_on_{form}_data" for form in ("dense", "sparse")]
-_OWN_FOLDS = dict.fromkeys(_WEIGHTS, "The check sets `cv` to a list of folds; ours is their number.")
+_OWN_FOLDS = dict.fromkeys(
+    _WEIGHTS, "The check sets `cv` to a list of folds; ours is their number."
+)
 _NOT_A_CLASSIFIER = dict.fromkeys(
     ["check_estimator_sparse_array", "check_estimator_sparse_matrix"],
     "The check takes whatever has `predict_proba` for a classifier, and reads a classifier's tags.",
