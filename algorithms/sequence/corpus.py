@@ -8,6 +8,7 @@ from typing import Any
 import numpy as np
 
 from algorithms.core.arrays import Array
+from algorithms.core.saved import Saved, require
 
 #: A cell for each token: a list, or a one-dimensional array.
 Column = Any
@@ -173,3 +174,11 @@ def real_matrix(corpus: Corpus, names: Sequence[str]) -> Array:
         if (np.abs(matrix[:, position]) > MAX_NUMBER).any():
             raise ValueError(f"Column '{name}' holds a number beyond ±{MAX_NUMBER:g}.")
     return matrix
+
+
+def saved_symbols(saved: Saved, name: str) -> list[Any]:
+    """A list of distinct strings and numbers."""
+    symbols = saved.value(name, list)
+    simple = all(isinstance(symbol, str | int | float) for symbol in symbols)
+    require(simple and len(set(symbols)) == len(symbols), f"'{name}' must hold distinct values")
+    return symbols

@@ -23,6 +23,7 @@ from algorithms.sequence.corpus import (
     flat_tags,
     ordered,
     positions,
+    saved_symbols,
 )
 from algorithms.sequence.lattice import Lattice, Posterior, width_of
 from algorithms.sequence.schemes import SCHEME_NAMES, Scheme, recognise, spells_spans
@@ -67,12 +68,18 @@ class Tagger(Estimator):
         """The parts of each token's score along a path."""
 
     @abstractmethod
+    def _influence(self) -> dict[str, float]:
+        """How much the model makes of each input column, in any unit."""
+
     def describe(self) -> Json:
         """What was learned, as JSON."""
+        return {"tags": self.tags_, "scheme": self.scheme_.name if self.scheme_ else None}
 
-    def importances(self) -> dict[str, float] | None:
-        """Each input column's share of the model, or None if it has no such measure."""
-        return None
+    def importances(self) -> dict[str, float]:
+        """Each input column's share of the model, the largest first."""
+        amounts = self._influence()
+        total, ranked = sum(amounts.values()) or 1.0, sorted(amounts.items(), key=lambda x: -x[1])
+        return {name: amount / total for name, amount in ranked}
 
     def _tag_set(self, seen: list[Any]) -> list[Any]:
         """The model's tags, given those that the training data has."""
@@ -277,14 +284,6 @@ class Tagger(Estimator):
             names = [name for name in SCHEME_NAMES if name == saved.value("scheme", str)]
             require(names, "'scheme' is not a known scheme")
             self.scheme_ = Scheme(names[0], self.tags_)
-
-
-def saved_symbols(saved: Saved, name: str) -> list[Any]:
-    """A list of distinct strings and numbers."""
-    symbols = saved.value(name, list)
-    simple = all(isinstance(symbol, str | int | float) for symbol in symbols)
-    require(simple and len(set(symbols)) == len(symbols), f"'{name}' must hold distinct values")
-    return symbols
 
 
 def _add_spans(answers: list[Json], scheme: Scheme, path: Array, posterior: Posterior) -> None:

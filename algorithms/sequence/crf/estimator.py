@@ -233,9 +233,7 @@ class CRF(Tagger):
 
     def describe(self) -> Json:
         shown = self.tags_, _FEATURES_SHOWN
-        learned: Json = {
-            "tags": self.tags_,
-            "scheme": self.scheme_.name if self.scheme_ else None,
+        learned = super().describe() | {
             "feature_set": self.feature_set_,
             "n_features": self._states.layout.cells.size + self._pairs.layout.cells.size,
             "features": description.features_by_tag(self._state_observer, self._states, *shown),
@@ -254,13 +252,12 @@ class CRF(Tagger):
             "transitions": mean.reshape(len(self.tags_), -1)[:, : len(self.tags_)].tolist()
         }
 
-    def importances(self) -> dict[str, float]:
+    def _influence(self) -> dict[str, float]:
         shares = self._state_observer.by_column(description.influence(self._states))
         if self._pair_observer is not None:
             pairs = self._pair_observer.by_column(description.influence(self._pairs))
             shares = {name: share + pairs[name] for name, share in shares.items()}
-        total = sum(shares.values()) or 1.0
-        return {name: share / total for name, share in shares.items()}
+        return shares
 
     def _save(self) -> Json:
         return {

@@ -44,7 +44,7 @@ def _most_features(batch: Batch) -> float:
 def scale_iteratively(
     likelihood: Likelihood, penalty: Penalty, stopping: Stopping, training: Training, n_totals: int
 ) -> Array:
-    """GIS (the textbook's algorithm S) with one total of features, IIS (its algorithm T) with more."""
+    """GIS (the textbook's algorithm S) with one total of features; with more, IIS (its T)."""
     batches = likelihood.batches
     if not all(batch.complete for batch in batches):
         raise ValueError("GIS and IIS need a tag for every token; use another solver.")
