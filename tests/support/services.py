@@ -34,19 +34,21 @@ class Command:
     def __init__(self, arguments, settings, log_file, module="service"):
         self.settings = settings
         self.log_file = log_file
-        self._command = [sys.executable, "-m", module, *map(str, arguments)]
+        self.arguments = arguments
+        self._module = module
         self.process = None
 
     def launch(self):
+        command = [sys.executable, "-m", self._module, *map(str, self.arguments)]
         with self.log_file.open("ab") as log:
             self.process = subprocess.Popen(
-                self._command, env=environment(self.settings), stdout=log, stderr=log
+                command, env=environment(self.settings), stdout=log, stderr=log
             )
 
     def family(self):
         """The process and all its descendants."""
         with suppress(psutil.NoSuchProcess):
-            if self.process.poll() is None:
+            if self.process and self.process.poll() is None:
                 parent = psutil.Process(self.process.pid)
                 return [parent, *parent.children(recursive=True)]
         return []
@@ -65,7 +67,8 @@ class Command:
         for member in self.family():
             with suppress(psutil.NoSuchProcess):
                 member.kill()
-        self.process.wait()
+        if self.process:
+            self.process.wait()
 
     def log(self):
         return self.log_file.read_text()
@@ -98,7 +101,6 @@ class Service(Command):
             verify=False,
         )
         self.workers = []
-        self._module = module
 
     def start(self):
         """Start, or start again on the same port and database, and wait until it answers."""
@@ -110,9 +112,10 @@ class Service(Command):
         self.stop()
         self.start()
 
-    def add_worker(self):
+    def add_worker(self, arguments=("worker",), settings=None):
         log_file = self.log_file.with_name(f"worker-{len(self.workers)}.log")
-        self.workers.append(worker := Command(["worker"], self.settings, log_file, self._module))
+        worker = Command(arguments, settings or self.settings, log_file, self._module)
+        self.workers.append(worker)
         worker.launch()
         return worker
 

@@ -1,4 +1,4 @@
-"""`tenfold` whose only kind of job does as its spec says, with a route to submit it."""
+"""A kind of job that does as its spec says."""
 
 import ctypes
 import os
@@ -45,30 +45,3 @@ def run(job):
         return model_id
 
     return Outcome(publish, result={"niceness": os.nice(0), "seconds_left": job.seconds_left})
-
-
-def add_routes():
-    from service.app import ROUTERS
-    from service.jobs.routes import StartJob
-    from service.web.routing import api_router
-
-    ROUTERS.append(router := api_router("Tests"))
-
-    @router.post("/puppets", status_code=202)
-    async def submit(spec: dict, start: StartJob):
-        return await start("puppet", spec, spec.get("datasets", ()), spec.get("time_limit"))
-
-    @router.get("/bug")
-    async def bug(secret: str):
-        raise RuntimeError(secret)
-
-
-if __name__ == "__main__":
-    from service.cli import main
-
-    # Without the real handlers to import, the forkserver starts sooner.
-    HANDLERS.clear()
-    HANDLERS["puppet"] = "tests.support.puppet:run"
-    if "serve" in sys.argv:
-        add_routes()
-    main()
