@@ -39,7 +39,7 @@ MOST_START_MS, MOST_CANCEL_MS, MOST_GROWTH = 100, 2000, 0.05
 
 @contextmanager
 def deployment(database):
-    """One process on SQLite; on PostgreSQL, an API and two workers. Either runs two jobs at once."""
+    """One process on SQLite; on PostgreSQL, an API and two workers. Each runs two jobs."""
     with ExitStack() as stack:
         folder = Path(stack.enter_context(tempfile.TemporaryDirectory(prefix="tenfold-soak-")))
         cluster = {}

@@ -17,7 +17,7 @@ from service.web.explorer import Api, add_explorer
 from service.web.gateway import Gateway
 from service.web.idempotency import Idempotency
 from service.web.lifecycle import before_shutdown, stop_with_supervisor
-from service.web.problems import error_reply, handle_problems
+from service.web.problems import handle_problems
 
 #: In the order of the explorer's sections.
 ROUTERS: list[APIRouter] = [
@@ -47,7 +47,6 @@ def create_app(settings: Settings | None = None) -> Gateway:
         redoc_url=None,
         lifespan=_lifespan,
         generate_unique_id_function=lambda route: route.name,
-        exception_handlers={Exception: lambda request, error: error_reply(request.scope, error)},
     )
     api.state.settings = settings
     api.state.db = db = Database(settings)

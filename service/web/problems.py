@@ -77,8 +77,9 @@ def _reply(
 
 def handle_problems(app: FastAPI) -> None:
     @app.exception_handler(Problem)
-    async def ours(request: Request, problem: Problem) -> Response:
-        return problem_reply(request.scope, problem)
+    @app.exception_handler(Exception)
+    async def ours(request: Request, error: Exception) -> Response:
+        return error_reply(request.scope, error)
 
     @app.exception_handler(HTTPException)
     async def the_routers(request: Request, error: HTTPException) -> Response:

@@ -3,7 +3,6 @@
 import ctypes
 import os
 import resource
-import sys
 import time
 from pathlib import Path
 
@@ -11,7 +10,7 @@ from sqlalchemy import insert
 
 from service.database import blobs, new_id
 from service.database.tables import models
-from service.jobs.handlers import HANDLERS, Outcome, ResultFile
+from service.jobs.handlers import Outcome, ResultFile
 
 
 def run(job):
