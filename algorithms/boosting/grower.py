@@ -4,12 +4,14 @@ from collections.abc import Sequence
 
 import numpy as np
 
-from algorithms.boosting.bin_kernels import Bins
+from algorithms.boosting.bin_kernels import FULL, Bins
 from algorithms.boosting.binning import Binned
-from algorithms.boosting.growing import NODE, TURNS, Rules, Space, grow
-from algorithms.boosting.splitting import SPLIT
+from algorithms.boosting.growing import GROWN, Rules, grow, new_task
+from algorithms.boosting.partition import TURNS
+from algorithms.boosting.splitting import ROOM, SPLIT
+from algorithms.boosting.steps import LINE, STATE, Space
 from algorithms.core.arrays import Array
-from algorithms.core.threads import run_team
+from algorithms.core.threads import run_each
 from algorithms.trees.forest import LEAF, Forest
 
 #: Seeking splits costs a tree about this many counted cells for each slot of a histogram.
@@ -34,24 +36,7 @@ class Grower:
 
     def __init__(self, bins: Bins, rules: Rules, size: int) -> None:
         self._bins, self._rules, self._size = bins, rules, size
-        n_rows, n_slots = bins.by_row.shape[0], int(bins.slots[-1])
-        tall = size > 1 and _cells(bins) > _TALL * n_slots
-        own_rows = n_rows // size + TURNS if tall else n_rows
-        # Of m leaves in the end, at most m / 2 at a time are yet to be split.
-        n_histograms = min(rules.max_leaves // 2, _POOL_BYTES // (16 * n_slots + 1)) + 2
-        self._space = Space(
-            pairs=np.empty(2 * n_rows, np.int64),
-            leaf_of=np.empty(n_rows, np.uint16),
-            idle=np.empty(n_rows, np.uint8),
-            pool=_histograms(n_histograms, n_slots),
-            partial=_histograms(size if tall else 0, n_slots),
-            shares=bins.slots.searchsorted(np.linspace(0, n_slots, size + 1)),
-            offers=np.empty((size, 2 * rules.max_leaves - 1), SPLIT),
-            totals=np.empty((size, 3), np.int64),
-            rows=np.empty((size, own_rows), np.int32),
-            spare=np.empty((size, own_rows), np.int32),
-            column=np.zeros((size, n_rows), np.uint8),
-        )
+        self._space = _space(bins, rules.max_leaves, size)
         #: (rows × 2,): gradients and Hessians, not yet weighted. Growing a tree spoils them.
         self.pairs = self._space.pairs.view(np.float64)
         #: (rows,): each row's leaf in the latest tree.
@@ -59,10 +44,39 @@ class Grower:
 
     def grow(self, weights: Array, sums: tuple[float, float, float], seed: int) -> Array:
         """The nodes of a new tree."""
-        tree = np.zeros(2 * self._rules.max_leaves - 1, NODE)
-        shared = (self._bins, self._space, self._rules, weights, sums, seed, tree)
-        n_nodes = run_team(grow, self._size, *shared)
+        tree = np.zeros(self._space.states.size, GROWN)
+        task = new_task(self._rules, weights, sums, seed)
+        shared = (self._bins, self._space, task, self._rules.max_depth, tree)
+        self._space.board.fill(0)
+        n_nodes = run_each(lambda member: grow(member, *shared), range(self._size))[0]
         return tree if n_nodes == tree.size else tree[:n_nodes].copy()
+
+
+def _space(bins: Bins, max_leaves: int, n_threads: int) -> Space:
+    n_rows, n_slots, n_nodes = bins.by_row.shape[0], int(bins.slots[-1]), 2 * max_leaves - 1
+    n_shards = n_threads if _cells(bins) > _TALL * n_slots else 1
+    own_rows = n_rows // n_shards + TURNS
+    # Of m leaves in the end, at most m / 2 at a time are yet to be split.
+    n_histograms = min(max_leaves // 2, _POOL_BYTES // (16 * n_slots + 1)) + 2
+    return Space(
+        board=np.empty((1 + n_threads, LINE), np.int64),
+        pairs=np.empty(2 * n_rows, np.int64),
+        idle=np.empty(n_rows, np.uint8),
+        leaf_of=np.empty(n_rows, np.uint16),
+        states=np.empty(n_nodes, STATE),
+        offers=np.empty((n_threads, n_nodes), SPLIT),
+        pool=_histograms(n_histograms, n_slots),
+        partial=_histograms(n_shards if n_shards > 1 else 0, n_slots),
+        shares=bins.slots.searchsorted(np.linspace(0, n_slots, n_threads + 1)),
+        totals=np.empty((n_threads, 3), np.int64),
+        rows=np.empty((n_shards, own_rows), np.int32),
+        runs=np.empty((n_shards, n_nodes, 2, 2), np.int64),
+        spare=np.empty((n_shards, own_rows), np.int32),
+        column=np.zeros((n_shards, n_rows), np.uint8),
+        sides=np.empty((n_shards, FULL), np.uint8),
+        sums=np.empty((n_threads, 4, ROOM), np.int64),
+        keys=np.empty((n_threads, ROOM)),
+    )
 
 
 def _histograms(count: int, n_slots: int) -> Array:
@@ -79,7 +93,7 @@ def as_forest(
     """The trees in the columns' own values, and the total gain of the splits on each column."""
     sizes = np.array([tree.size for tree in trees])
     roots = sizes.cumsum() - sizes
-    nodes = np.concatenate([tree.view(np.uint8) for tree in trees]).view(NODE)
+    nodes = np.concatenate([tree.view(np.uint8) for tree in trees]).view(GROWN)
     splits = np.flatnonzero(nodes["child"])
     features, right = nodes["feature"][splits], nodes["right"]
     first = binned.bins.slots[features].astype(np.int64)

@@ -8,9 +8,10 @@ difference, and no sum depends on the order of the rows or on the number of thre
 import numpy as np
 
 from algorithms.boosting.bin_kernels import FULL, Bins
+from algorithms.boosting.partition import run_length
 from algorithms.core.arrays import Array
-from algorithms.core.intrinsics import prefetch
-from algorithms.core.jit import bare, inline, kernel
+from algorithms.core.intrinsics import prefetch, reinterpret, wide_vectors
+from algorithms.core.jit import bare, exact_kernel, inline, kernel
 from algorithms.core.simd import item, load, store
 
 #: The second word is `hessian << HALF | weight`; the pair is called a mass.
@@ -20,6 +21,48 @@ WEIGHT_BITS = (1 << HALF) - 1
 #: A cache line of a row's bins. The histograms of so many features stay in the cache too.
 _FEATURES_AT_ONCE = 64
 _ROWS_AHEAD = 48
+
+
+@inline
+def chance(seed: int, index: int) -> float:
+    """A number in [0, 1) that looks random, and is the same whichever thread asks (SplitMix64)."""
+    u = np.uint64
+    mixed = u(seed) + u(index) * u(0x9E3779B97F4A7C15)
+    mixed = (mixed ^ (mixed >> u(30))) * u(0xBF58476D1CE4E5B9)
+    mixed = (mixed ^ (mixed >> u(27))) * u(0x94D049BB133111EB)
+    return float(np.int64(mixed >> u(11))) * 2.0**-53
+
+
+@exact_kernel
+@bare
+def quantise(
+    part: int,
+    n_parts: int,
+    weights: Array,
+    share: float,
+    seed: int,
+    scales: tuple[float, float, float],
+    pairs: Array,
+    idle: Array,
+    totals: Array,
+) -> None:
+    """Draw a `share` of a part's rows, and turn their derivatives into weighted integers."""
+    wide_vectors()
+    gradients = masses = n_idle = 0
+    run = run_length(weights.size, n_parts)
+    for first in range(part * run, weights.size, n_parts * run):
+        own, words, unused = weights[first : first + run], pairs[2 * first :], idle[first:]
+        for row in range(own.size):
+            weight = own[row] * (share == 1 or chance(seed, first + row) < share)
+            # Rounding comes before weighting, so that a weight of 2 equals two copies of the row.
+            gradient = np.rint(np.rint(reinterpret(words[2 * row]) * scales[0]) * weight)
+            hessian = np.rint(np.rint(reinterpret(words[2 * row + 1]) * scales[1]) * weight)
+            mass = np.int64(hessian) << HALF | np.int64(np.ceil(weight * scales[2]))
+            words[2 * row], words[2 * row + 1], unused[row] = np.int64(gradient), mass, weight == 0
+            gradients += np.int64(gradient)
+            masses += mass
+            n_idle += weight == 0
+    totals[0], totals[1], totals[2] = gradients, masses, n_idle
 
 
 @inline
@@ -70,8 +113,7 @@ def _add_sparse(
                 _count(histogram, slot, pair)
 
 
-@kernel
-@bare
+@inline
 def build(bins: Bins, low: int, high: int, rows: Array, pairs: Array, histogram: Array) -> None:
     """Sum `pairs` (rows × 2,) into `histogram` (slots × 2,), for the features `low` to `high`."""
     slots, n_dense = bins.slots, bins.by_row.shape[1]

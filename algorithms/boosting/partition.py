@@ -9,6 +9,9 @@ from algorithms.core.arrays import Array
 from algorithms.core.jit import bare, inline, kernel
 from algorithms.core.simd import item
 
+#: A thread takes so many separate runs of the rows, which shares sorted data out more evenly.
+TURNS = 4
+
 
 class Shard(NamedTuple):
     """The rows that one thread looks after."""
@@ -24,9 +27,14 @@ class Shard(NamedTuple):
     sides: Array
 
 
+@inline
+def run_length(n_rows: int, n_parts: int) -> int:
+    return n_rows // (TURNS * n_parts) + 1
+
+
 @kernel
 @bare
-def divide(rows: Array, column: Array, sides: Array, spare: Array) -> int:
+def _divide(rows: Array, column: Array, sides: Array, spare: Array) -> int:
     """Move the rows that go left to the front, and count them."""
     n_left = n_right = np.uint64(0)
     for index in range(rows.size):
@@ -42,6 +50,27 @@ def divide(rows: Array, column: Array, sides: Array, spare: Array) -> int:
 
 
 @inline
+def gather_rows(shard: Shard, part: int, n_parts: int, idle: Array, any_idle: bool) -> None:
+    """Put all of a part's rows at the root."""
+    count, run = 0, run_length(idle.size, n_parts)
+    for first in range(part * run, idle.size, n_parts * run):
+        rows = shard.rows[count : count + min(run, idle.size - first)]
+        for offset in range(rows.size):
+            rows[offset] = first + offset
+        count += rows.size
+    shard.sides[0], shard.sides[1], root = 0, 1, shard.runs[0]
+    n_used = _divide(shard.rows[:count], idle, shard.sides, shard.spare) if any_idle else count
+    root[0, 0], root[0, 1], root[1, 0], root[1, 1] = 0, n_used, n_used, count
+
+
+@inline
+def label_rows(shard: Shard, leaf: int, leaf_of: Array) -> None:
+    for group in range(2):
+        for index in range(shard.runs[leaf, group, 0], shard.runs[leaf, group, 1]):
+            leaf_of[np.uint32(item(shard.rows, index))] = leaf
+
+
+@inline
 def _spread(bins: Bins, feature: int, column: Array, present: bool) -> None:
     own = feature - bins.by_row.shape[1]
     zero = bins.zero_bin[feature]
@@ -49,8 +78,7 @@ def _spread(bins: Bins, feature: int, column: Array, present: bool) -> None:
         column[item(bins.column_rows, entry)] = (item(bins.column_bins, entry) ^ zero) * present
 
 
-@kernel
-@bare
+@inline
 def split_rows(bins: Bins, shard: Shard, split: Any, node: int, child: int) -> None:
     """Deal a node's rows to its children, `child` and `child + 1`."""
     is_sparse = split.feature >= bins.by_row.shape[1]
@@ -64,7 +92,7 @@ def split_rows(bins: Bins, shard: Shard, split: Any, node: int, child: int) -> N
     runs = shard.runs
     for group in range(2):
         start, stop = runs[node, group, 0], runs[node, group, 1]
-        middle = start + divide(shard.rows[start:stop], column, shard.sides, shard.spare)
+        middle = start + _divide(shard.rows[start:stop], column, shard.sides, shard.spare)
         runs[child, group, 0], runs[child, group, 1] = start, middle
         runs[child + 1, group, 0], runs[child + 1, group, 1] = middle, stop
     if is_sparse:

@@ -9,7 +9,7 @@ from typing import Any, NamedTuple
 import numpy as np
 
 from algorithms.boosting.bin_kernels import FULL, Bins
-from algorithms.boosting.histograms import HALF, WEIGHT_BITS
+from algorithms.boosting.histograms import HALF, WEIGHT_BITS, chance
 from algorithms.core.arrays import Array
 from algorithms.core.jit import bare, exact_kernel, inline
 from algorithms.core.simd import convert, item, largest, load, select, smallest, splat, store
@@ -28,7 +28,7 @@ SPLIT = np.dtype(
 _LANES = 8
 _POSITIONS = np.arange(_LANES)
 #: Room for every bin of a feature and a vector more.
-_ROOM = FULL + _LANES
+ROOM = FULL + _LANES
 #: A gain below this share of the node's own score is rounding error.
 _NOISE = 1e-13
 
@@ -52,24 +52,9 @@ class Scratch(NamedTuple):
     gradients: Array
     masses: Array
     order: Array
-    keys: Array
+    #: The categories that are being ranked, and what they are ranked by.
     candidates: Array
-
-
-@inline
-def new_scratch() -> Scratch:
-    sums = np.empty((4, _ROOM), np.int64)
-    return Scratch(sums[0], sums[1], sums[2], np.empty(_ROOM), sums[3])
-
-
-@inline
-def chance(seed: int, index: int) -> float:
-    """A number in [0, 1) that looks random, and is the same whichever thread asks (SplitMix64)."""
-    u = np.uint64
-    mixed = u(seed) + u(index) * u(0x9E3779B97F4A7C15)
-    mixed = (mixed ^ (mixed >> u(30))) * u(0xBF58476D1CE4E5B9)
-    mixed = (mixed ^ (mixed >> u(27))) * u(0x94D049BB133111EB)
-    return float(np.int64(mixed >> u(11))) * 2.0**-53
+    keys: Array
 
 
 @inline
@@ -139,7 +124,7 @@ def _best_cut(
         better = allowed & (score > best)
         best, cuts = select(better, score, best), select(better, positions + first, cuts)
     top = largest(best)
-    return top, smallest(select(best == top, cuts, _ROOM))
+    return top, smallest(select(best == top, cuts, ROOM))
 
 
 @exact_kernel
