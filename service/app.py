@@ -8,10 +8,14 @@ from starlette.types import ASGIApp
 
 from service.database import Database
 from service.datasets import routes as datasets
+from service.inference import batch_routes, predict
 from service.jobs import routes as jobs
 from service.jobs.queue import JobQueue
 from service.logs import configure_logs
+from service.models import routes as models
 from service.settings import Settings
+from service.training import catalogue
+from service.training import routes as training
 from service.web import probes
 from service.web.explorer import Api, add_explorer
 from service.web.gateway import Gateway
@@ -22,10 +26,15 @@ from service.web.problems import handle_problems
 #: In the order of the explorer's sections.
 ROUTERS: list[APIRouter] = [
     datasets.router,
+    training.router,
+    predict.router,
+    batch_routes.router,
     jobs.router,
+    models.router,
+    catalogue.router,
     probes.router,
 ]
-SHORTCUTS: dict[str, ASGIApp] = {}
+SHORTCUTS: dict[str, ASGIApp] = {predict.PATH: predict.shortcut}
 
 _DESCRIPTION = """Train classical machine-learning models and call them over HTTP.
 

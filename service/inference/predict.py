@@ -92,7 +92,9 @@ def _options(query: bytes) -> PredictOptions:
 def _json_request(body: bytes, settings: Settings) -> PredictRequest:
     content = parse_json(body, settings.max_json_depth)
     try:
-        request = PredictRequest.model_validate({"rows": content} if type(content) is list else content)
+        request = PredictRequest.model_validate(
+            {"rows": content} if type(content) is list else content
+        )
     except ValidationError as error:
         if isinstance(content, dict) and "rows" not in content and "row" not in content:
             advice = str(invalid(error.errors(), PredictRequest))

@@ -93,7 +93,9 @@ class ModelCache:
             with self._db.read() as connection:
                 if (epoch := registry.epoch(connection)) == self._epoch:
                     return
-                rows = {ref: registry.lookup(connection, ref) for ref in {*self._ids, *self._models}}
+                rows = {
+                    ref: registry.lookup(connection, ref) for ref in {*self._ids, *self._models}
+                }
             self._ids = {ref: row.id for ref, row in rows.items() if row}
             self._keep({id: model for id, model in self._models.items() if rows[id]})
             self._epoch = epoch

@@ -47,7 +47,9 @@ Ref = Annotated[
         openapi_examples={"fruit": {"value": "fruit"}, "tagger": {"value": "tagger"}},
     ),
 ]
-Name = Annotated[ModelName, Path(description="The model's name.", openapi_examples={"fruit": {"value": "fruit"}})]
+Name = Annotated[
+    ModelName, Path(description="The model's name.", openapi_examples={"fruit": {"value": "fruit"}})
+]
 AliasInPath = Annotated[AliasName, Path(openapi_examples={"production": {"value": "production"}})]
 _FILE = {artifact.MEDIA_TYPE: {"schema": {"type": "string", "format": "binary"}}}
 
@@ -148,9 +150,7 @@ def delete_model(ref: Ref, db: Db, cache: Cache) -> None:
     cache.refresh()
 
 
-@router.put(
-    "/{name}/aliases/{alias}", summary="Promote or roll back", responses=problems(NotFound)
-)
+@router.put("/{name}/aliases/{alias}", summary="Promote or roll back", responses=problems(NotFound))
 def set_alias(name: Name, alias: AliasInPath, target: AliasTarget, db: Db, cache: Cache) -> Alias:
     """Point `name@alias` at a version. No request fails meanwhile."""
     identity = registry.set_alias(db, name, alias, target.version)

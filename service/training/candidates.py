@@ -36,7 +36,11 @@ def _draw(values: Sequence[Any] | Range, rng: random.Random) -> Any:
 def own_space(recipe: Recipe) -> Space:
     """The method's `search_space`, less what the task does not have."""
     known = recipe.estimator().get_params(deep=False)
-    return {name: values for name, values in METHODS[recipe.method].search_space.items() if name in known}
+    return {
+        name: values
+        for name, values in METHODS[recipe.method].search_space.items()
+        if name in known
+    }
 
 
 def searched(recipe: Recipe, search: Search, columns: dict[str, Column]) -> list[Recipe]:
@@ -62,9 +66,13 @@ def searched(recipe: Recipe, search: Search, columns: dict[str, Column]) -> list
         points = list(itertools.product(*lists))
     else:
         rng = random.Random(recipe.seed)
-        draws = (tuple(_draw(v, rng) for v in space.values()) for _ in range(search.trials * _PATIENCE))
+        draws = (
+            tuple(_draw(v, rng) for v in space.values()) for _ in range(search.trials * _PATIENCE)
+        )
         points = list({repr(point): point for point in draws}.values())[: search.trials]
-    recipes = [replace(recipe, params=recipe.params | dict(zip(space, p, strict=True))) for p in points]
+    recipes = [
+        replace(recipe, params=recipe.params | dict(zip(space, p, strict=True))) for p in points
+    ]
     if search.params:
         return [checked(candidate, columns) for candidate in recipes]
     return [recipe, *filter(_works, recipes)]

@@ -68,7 +68,9 @@ def suitable(dataset: DatasetDocument, settings: Settings, **spec: Any) -> list[
             make_plan(TrainSpec.model_validate(request), dataset, settings)
             found.append(method)
         except Invalid as refusal:
-            refusals.append((("tagging" in ESTIMATORS[method]) != bool(dataset.n_sequences), refusal))
+            refusals.append(
+                (("tagging" in ESTIMATORS[method]) != bool(dataset.n_sequences), refusal)
+            )
     if not found and "target" in spec:
         raise min(refusals, key=lambda pair: pair[0])[1]
     return found

@@ -117,7 +117,7 @@ def _tasks(spec: TrainSpec, dataset: DatasetDocument) -> list[Task]:
     return tasks
 
 
-def _named(names: list[str], columns: dict[str, Column], key: str) -> list[Column]:
+def named_columns(names: list[str], columns: dict[str, Column], key: str) -> list[Column]:
     found = match_names(names, columns)
     for name in names:
         if name not in found:
@@ -137,7 +137,7 @@ def _target(
             )
         return None
     if spec.target is not None:
-        return _named([spec.target], columns, "target")[0]
+        return named_columns([spec.target], columns, "target")[0]
     if tasks == ["tagging"] and "target" in spec.model_fields_set:
         return None
     if tasks == ["tagging"] and (len(columns) == 1 or dataset.token is None or "tag" in columns):
@@ -188,7 +188,7 @@ def _check_target(target: Column, task: Task, settings: Settings) -> None:
 def _weights(spec: TrainSpec, columns: dict[str, Column], target: Column | None) -> Column | None:
     if spec.weights is None:
         return None
-    [column] = _named([spec.weights], columns, "weights")
+    [column] = named_columns([spec.weights], columns, "weights")
     if column is target:
         raise Invalid(f"'{column.name}' cannot be both the target and the weights.")
     low, high = column.min, column.max
@@ -213,11 +213,11 @@ def _features(
             raise Invalid("A LIBSVM dataset uses all its features: drop 'features' and 'exclude'.")
         return []
     if spec.features:
-        chosen = [column.name for column in _named(spec.features, columns, "features")]
+        chosen = [column.name for column in named_columns(spec.features, columns, "features")]
         if both := [name for name in chosen if name in taken]:
             raise Invalid(f"{listing(both)} is the target or the weights, so cannot be a feature.")
         return chosen
-    excluded = {c.name for c in _named(spec.exclude, columns, "exclude")}
+    excluded = {c.name for c in named_columns(spec.exclude, columns, "exclude")}
     excluded |= {*taken, dataset.sequence_by or ""}
     left = [column for name, column in columns.items() if name not in excluded]
     if dataset.token is not None:

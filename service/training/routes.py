@@ -31,7 +31,10 @@ _EXAMPLES: dict[str, Any] = {
         "summary": "A classifier, for the text/csv example of the upload",
         "value": _FRUIT | {"algorithm": {"type": "logistic_regression"}},
     },
-    "auto": {"summary": "The best method for it", "value": _FRUIT | {"algorithm": {"type": "auto"}}},
+    "auto": {
+        "summary": "The best method for it",
+        "value": _FRUIT | {"algorithm": {"type": "auto"}},
+    },
     "tagger": {
         "summary": "A tagger, for the upload's example of tagged sentences",
         "value": {"dataset": "dataset", "name": "tagger", "algorithm": {"type": "crf"}},

@@ -162,7 +162,9 @@ class Race:
                     self._cut_short = True
                     continue
                 tried = [trial.algorithm for trial in self._trials]
-                fresh = (r for r in neighbours(leader.recipe, rng) if Trial(r, 0).algorithm not in tried)
+                fresh = (
+                    r for r in neighbours(leader.recipe, rng) if Trial(r, 0).algorithm not in tried
+                )
                 if recipe := next(fresh, None):
                     self._try(recipe, 0.6, leader.growth)
 

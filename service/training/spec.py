@@ -62,7 +62,7 @@ class Auto(AlgorithmSpec):
 
 
 def _spec_of(method: Method) -> type[AlgorithmSpec]:
-    """A parameter that a classifier and its regressor declare differently takes what either does."""
+    """Where a classifier and its regressor differ, a parameter takes what either of them does."""
     fields: dict[str, Any] = {"type": (Literal[method.type], ...)}
     for estimator in ESTIMATORS[method.type].values():
         for name, field in schema_of(estimator).model_fields.items():

@@ -40,15 +40,21 @@ class Trainer:
         # One holdout's choice serves for the refit too. Folds each need their own, since every
         # row is held out in one of them.
         once = len(parts) == 1
-        weights = [1 + 6 * self.spec.searches] * len(parts) + [1.25 if once else 1 + 6 * self.spec.searches]
+        weights = [1 + 6 * self.spec.searches] * len(parts) + [
+            1.25 if once else 1 + 6 * self.spec.searches
+        ]
         edges = [sum(weights[:k]) / sum(weights) * 0.98 for k in range(len(weights) + 1)]
         outcomes, choice = [], None
         try:
             for k, (train, test) in enumerate(parts):
                 with portion(edges[k], edges[k + 1]):
-                    share, later = (1.0, [self.data.n_rows]) if once else (1 / (len(weights) - k), [])
+                    share, later = (
+                        (1.0, [self.data.n_rows]) if once else (1 / (len(weights) - k), [])
+                    )
                     stage = "validating" if once else f"validating fold {k + 1} of {len(parts)}"
-                    choice, pipeline, _ = self._fit(self.data.take(train), stage, None, share, later)
+                    choice, pipeline, _ = self._fit(
+                        self.data.take(train), stage, None, share, later
+                    )
                     outcomes.append(pipeline.evaluate(self.data.take(test)))
         except (ValueError, Invalid) as error:
             # If the fault is not the split's, the fit on all rows meets it too, and fails the job.
@@ -59,7 +65,9 @@ class Trainer:
         self.on_stage("scoring")
         if self.other is not None:
             outcomes = [pipeline.evaluate(self.other)]
-        outcome = type(outcomes[0]).pooled(outcomes) if len(outcomes) > 1 else next(iter(outcomes), None)
+        outcome = (
+            type(outcomes[0]).pooled(outcomes) if len(outcomes) > 1 else next(iter(outcomes), None)
+        )
         return Artifact(pipeline, self._report(pipeline, choice, outcome, seconds))
 
     def _splits(self) -> list[splits.Split]:
@@ -71,7 +79,9 @@ class Trainer:
         else:
             return []
         if not parts:
-            self._warnings.append("The data is too small to split, so there are no validation metrics.")
+            self._warnings.append(
+                "The data is too small to split, so there are no validation metrics."
+            )
         return parts
 
     def _fit(

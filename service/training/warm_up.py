@@ -1,0 +1,100 @@
+"""Fill the kernel cache, by fitting every method on a little made-up data."""
+
+import fcntl
+import sys
+from collections.abc import Iterator
+from contextlib import suppress
+
+import numpy as np
+import polars as pl
+
+from algorithms.core.arrays import Json
+from algorithms.core.catalogue import Task
+from algorithms.core.estimator import ESTIMATORS
+from algorithms.core.jit import cache_folder, source_key
+from service.datasets.cells import CellRule, ColumnType
+from service.datasets.dataset import Dataset
+from service.datasets.profile import profile
+from service.errors import Invalid
+from service.pipelines.base import Recipe
+from service.pipelines.kinds import PIPELINES
+from service.training.spec import METHODS
+
+#: What a newcomer is likely to train first.
+_FIRST = ("logistic_regression", "crf", "gbdt")
+_ROWS = 400
+#: Enough numbers to leave the kd-tree for brute force, and words to make the features sparse.
+_NUMBERS = [f"x{j}" for j in range(20)]
+_TABLE_FEATURES = (_NUMBERS[:2], [*_NUMBERS, "kind"], ["x0", "text"])
+
+
+def _made_up() -> tuple[Dataset, Dataset]:
+    """A table, and the same rows as sequences."""
+    rng = np.random.default_rng(0)
+    numbers = rng.normal(size=(len(_NUMBERS), _ROWS))
+    level = numbers[0] + rng.normal(size=_ROWS) / 2
+    cells: dict[ColumnType, Json] = {
+        "numeric": {**dict(zip(_NUMBERS, numbers, strict=True)), "amount": level},
+        "text": {"text": [f"w{n} w{n % 7}" for n in range(_ROWS)]},
+        "categorical": {
+            "kind": rng.choice(list("abcd"), _ROWS),
+            "two": np.where(level > 0, "yes", "no"),
+            "three": np.array(["B-X", "I-X", "O"])[np.digitize(level, [-0.5, 0.5])],
+        },
+    }
+    typed = [
+        (pl.Series(name, values), CellRule(type=kind))
+        for kind, group in cells.items()
+        for name, values in group.items()
+    ]
+    frame = pl.DataFrame(series for series, _ in typed)
+    columns = tuple(profile(series, rule) for series, rule in typed)
+    return Dataset(frame, columns), Dataset(frame, columns, np.full(_ROWS // 10, 10), "kind")
+
+
+def _recipes(method: str, params: Json) -> Iterator[Recipe]:
+    targets: dict[Task, list[str | None]] = {
+        "classification": ["two", "three"],
+        "regression": ["amount"],
+        "clustering": [None],
+        "tagging": ["three", None],
+    }
+    for task in ESTIMATORS[method]:
+        for features in [["kind"], _NUMBERS[:2]] if task == "tagging" else _TABLE_FEATURES:
+            for target in targets[task]:
+                yield Recipe(task, method, features, target, params=params)
+
+
+def fill_cache() -> None:
+    table, sequences = _made_up()
+    methods = [*_FIRST, *(method for method in METHODS if method not in _FIRST)]
+    specs: list[tuple[str, Json]] = [(method, {}) for method in methods]
+    specs += [(method, dict(params)) for method in methods for params in METHODS[method].variants]
+    for method, params in specs:
+        for recipe in _recipes(method, params):
+            data = sequences if recipe.task == "tagging" else table
+            with suppress(ValueError, TypeError, Invalid):  # not every spec suits every task
+                kind = PIPELINES[recipe.task]
+                kind.check(recipe, {column.name: column for column in data.columns})
+                pipeline = kind.fit(recipe, data)
+                pipeline.evaluate(data)
+                pipeline.reply(**pipeline.example(), explain=True)
+                pipeline.describe()
+
+
+def main() -> None:
+    """Do nothing if the cache is full, or if another process is filling it."""
+    if (folder := cache_folder()) is None:
+        return
+    with (folder / f"filled-{source_key('algorithms')}").open("a+") as mark:
+        try:
+            fcntl.flock(mark, fcntl.LOCK_EX | (0 if "--wait" in sys.argv else fcntl.LOCK_NB))
+        except BlockingIOError:
+            return
+        if not mark.seek(0, 2):
+            fill_cache()
+            mark.write("full\n")
+
+
+if __name__ == "__main__":
+    main()
