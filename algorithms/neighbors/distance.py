@@ -7,6 +7,7 @@ It is taken from the differences, so a large common offset costs no precision. T
 import numpy as np
 
 from algorithms.core.arrays import Array
+from algorithms.core.intrinsics import wide_vectors
 from algorithms.core.jit import bare, inline, kernel
 from algorithms.core.simd import fma, item, largest, load, load_first, maximum, total
 from algorithms.core.vector_math import exp, log
@@ -40,9 +41,10 @@ def _sum_and_largest(a: Array, i: int, b: Array, j: int, d: int) -> tuple[float,
 @bare
 def _any_power(a: Array, i: int, b: Array, j: int, d: int, p: float, peak: float) -> float:
     """L_p with the gaps measured against the largest, so that no power overflows."""
+    wide_vectors()
     powers = 0.0
-    for axis in range(d):
-        ratio = abs(item(a, i + axis) - item(b, j + axis)) / peak
+    for axis in range((d + 7) & -8):  # Whole vectors: a scalar remainder would cost the most.
+        ratio = abs(item(a, i + axis) - item(b, j + axis)) / peak if axis < d else 0.0
         powers += exp(p * log(max(ratio, 1e-300)))
     return peak * exp(log(powers) / p)
 

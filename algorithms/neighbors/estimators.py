@@ -44,8 +44,9 @@ KNN = Method(
 )
 
 _NAMED_ORDERS = {"manhattan": 1.0, "euclidean": 2.0, "chebyshev": np.inf}
-_TREE_AXES = 24
-_PROBES = 16
+#: Numbers of features, between which `auto` tries a tree.
+_ALWAYS_TREE, _NEVER_TREE = 4, 32
+_PROBES, _TRIAL_POINTS = 16, 16_384
 #: The points that brute force gets through in the time that a tree spends on one.
 _SCREENED_PER_VISIT, _SCANNED_PER_VISIT = 60, 2
 
@@ -91,7 +92,6 @@ class _KNeighbors(Supervised):
         self._search = self._search_for(points, _NAMED_ORDERS.get(self.metric, self.p))
 
     def _search_for(self, points: Matrix, p: float) -> Search:
-        n, d = points.shape
         if sparse.issparse(points):
             if self.algorithm == "kd_tree":
                 raise ValueError(
@@ -101,13 +101,25 @@ class _KNeighbors(Supervised):
             return SparseScan(points, p)
         if self.algorithm == "kd_tree":
             return KDTree(points, self.leaf_size, p)
-        if self.algorithm == "auto" and d <= _TREE_AXES:
-            # How well a tree prunes depends on how the points lie, so try it on a few of them.
-            tree = KDTree(points, self.leaf_size, p)
-            visits = tree.effort(points[:: -(-n // _PROBES)].copy(), min(self._k + 1, n))
-            if d <= 4 or visits * (_SCREENED_PER_VISIT if p == 2 else _SCANNED_PER_VISIT) < n:
-                return tree
-        return ScreenedScan(points) if p == 2 else Scan(points, p)
+        tree = self._tree_that_pays(points, p) if self.algorithm == "auto" else None
+        return tree or (ScreenedScan(points) if p == 2 else Scan(points, p))
+
+    def _tree_that_pays(self, points: Array, p: float) -> KDTree | None:
+        """How well a tree prunes depends on how the points lie, so count its work on a few."""
+        n, d = points.shape
+        if d <= _ALWAYS_TREE:
+            return KDTree(points, self.leaf_size, p)
+        if d > _NEVER_TREE:
+            return None
+        probes = points[:: -(-n // _PROBES)].copy()
+        if n >= 4 * _TRIAL_POINTS:
+            # A tree that cannot prune a sample is not worth building in full.
+            trial = KDTree(points[:: n // _TRIAL_POINTS], self.leaf_size, p)
+            if trial.effort(probes, 2) > _TRIAL_POINTS / 2:
+                return None
+        tree = KDTree(points, self.leaf_size, p)
+        advantage = _SCREENED_PER_VISIT if p == 2 else _SCANNED_PER_VISIT
+        return tree if tree.effort(probes, min(self._k + 1, n)) * advantage < n else None
 
     def _nearest(self, X: Matrix, k: int) -> tuple[Array, Array]:
         return self._search.nearest(in_form_of(self._search.points, X), k)

@@ -15,7 +15,6 @@ from algorithms.svm.dual import OVERFLOW, DualSolver
 from algorithms.svm.gram import Space
 from algorithms.svm.smo_kernels import extremes, optimise, worst_violators
 
-_WORKING_SET = 256
 _MAX_STEPS = 20_000
 _SHRINK_EVERY = 8
 #: A hard margin narrower than this, beside the points' norms, counts as none.
@@ -45,6 +44,8 @@ class SMO(DualSolver):
         #: Variables that shrinking set aside, each lot with the β for which its errors hold.
         self._dormant: list[tuple[Array, Array]] = []
         self._working = np.empty(0, np.int64)
+        # A larger working set takes fewer rounds, but its own kernel values must stay a small cost.
+        self._size = 512 if y.size > 4096 else 256
         self._rounds = 0
         self._activate_all()
 
@@ -84,12 +85,12 @@ class SMO(DualSolver):
         self._measure()
 
     def _optimise_working_set(self) -> None:
-        if self._active.size <= _WORKING_SET:
+        if self._active.size <= self._size:
             working, tol = self._active, self.tol / 2
         else:
             # Free variables stay a while: they are the ones that the newcomers must trade with.
-            held = self._working[self._is_free(self._working)][: _WORKING_SET // 2]
-            k = (_WORKING_SET - held.size) // 2
+            held = self._working[self._is_free(self._working)][: self._size // 2]
+            k = (self._size - held.size) // 2
             newcomers = worst_violators(self._variables, self._active, held, k, *shortlists(2, k))
             working = np.concatenate([newcomers, held])
             tol = max(self.tol / 2, self.shortfall / 10)
@@ -120,7 +121,7 @@ class SMO(DualSolver):
         beta, errors = self.beta[active], self._errors[active]
         idle = (beta == self.low[active]) & (errors < self._bottom)
         idle |= (beta == self.high[active]) & (errors > self._top)
-        if active.size > _WORKING_SET and 4 * np.count_nonzero(idle) > active.size:
+        if active.size > self._size and 4 * np.count_nonzero(idle) > active.size:
             self._dormant.append((active[idle], self.beta.copy()))
             self._rows.narrow(active, np.flatnonzero(~idle))
             self._active = active[~idle]
