@@ -21,7 +21,7 @@ from algorithms.core.rows import as_rows
 from algorithms.core.saved import Saved, require
 from algorithms.core.tabular import kernel_form
 from algorithms.core.threads import run_blocks, run_each
-from algorithms.loglinear.indicator_kernels import fire
+from algorithms.loglinear.indicator_kernels import WINDOW, fire
 
 _HUGE = sys.float_info.max
 _ANY_NUMBER, _MISSING = np.array([[-_HUGE, _HUGE]]), np.array([[np.inf, np.inf]])
@@ -126,13 +126,14 @@ class Indicators:
         return np.repeat(np.arange(self.full.size), np.diff(self.firsts))
 
     @cached_property
-    def _arrays(self) -> tuple[Array, Array, Array, Array]:
+    def _arrays(self) -> tuple[Array, ...]:
+        lows, highs = (np.append(ends, np.zeros(WINDOW)) for ends in self.bounds.T)
         slots = np.where(self.full, np.cumsum(self.full) - 1, -1)
-        return self.firsts, self.bounds, slots, np.flatnonzero(self.full)
+        return self.firsts, lows, highs, slots, np.flatnonzero(self.full)
 
     def fired(self, X: Matrix) -> Fired:
         n, arrays = X.shape[0], self._arrays
-        size = X.size if isinstance(X, np.ndarray) else X.size + n * arrays[3].size
+        size = X.size if isinstance(X, np.ndarray) else X.size + n * arrays[-1].size
         if size >= 2**31:
             raise ValueError(f"maxent takes under 2³¹ values at once, and these are {size:,}.")
         out = np.empty(size), np.empty(size, np.int32), np.zeros(n + 1, np.int32)

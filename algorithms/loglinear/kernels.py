@@ -55,16 +55,28 @@ def log_loss(
 
 @kernel
 def to_table(weights: Array, centres: Array, scales: Array, outputs: int, table: Array) -> None:
-    """Rewrite weights on (x - centre)·scale as weights on x. The last scale is the intercept's."""
+    """Rewrite weights on (x - centre)·scale as weights on x, in a table of zeros.
+
+    The last scale is the intercepts'.
+    """
+    wide_vectors()
     width = centres.size
-    for j in range(width + 1):
-        for at in range(j * outputs, (j + 1) * outputs, LANES):
-            store(table, at, load_first(weights, at, (j + 1) * outputs - at) * scales[j])
-    for k in range(0, outputs, LANES):
+    if outputs == 1:
+        intercept = weights[width] * scales[width]
+        for j in range(width):
+            table[j] = weights[j] * scales[j]
+            intercept -= weights[j] * scales[j] * centres[j]
+        table[width] = intercept
+        return
+    # The last, partial vector of each feature goes first, since it spills into the next feature.
+    for k in range(padded(outputs) - LANES, -1, -LANES):
         shifts = splat(0.0)
         for j in range(width):
-            shifts += load_first(table, j * outputs + k, outputs - k) * centres[j]
-        store(table, width * outputs + k, load(table, width * outputs + k) - shifts)
+            scaled = load_first(weights, j * outputs + k, outputs - k) * scales[j]
+            store(table, j * outputs + k, scaled)
+            shifts += scaled * centres[j]
+        at = width * outputs + k
+        store(table, at, load_first(weights, at, outputs - k) * scales[width] - shifts)
 
 
 @kernel
@@ -72,8 +84,14 @@ def from_table(table: Array, centres: Array, scales: Array, outputs: int, gradie
     """The transpose of `to_table`, which carries a gradient back."""
     wide_vectors()
     width = centres.size
-    for j in range(width + 1):
-        centre = centres[j] if j < width else 0.0
-        for k in range(outputs):
-            slope = item(table, j * outputs + k) - centre * item(table, width * outputs + k)
-            gradient[np.uint64(j * outputs + k)] = slope * scales[j]
+    intercepts = table[width * outputs :]
+    if outputs == 1:
+        for j in range(width):
+            gradient[j] = (table[j] - centres[j] * intercepts[0]) * scales[j]
+    else:
+        for j in range(width):
+            for k in range(outputs):
+                at = np.uint64(j * outputs + k)
+                gradient[at] = (table[at] - centres[j] * intercepts[k]) * scales[j]
+    for k in range(outputs):
+        gradient[width * outputs + k] = intercepts[k] * scales[width]

@@ -24,6 +24,38 @@ from algorithms.optimize import Penalty
 _TYPICAL_CURVATURE = 0.005
 
 
+def _spaced_rows(X: Matrix, count: int) -> tuple[Array, Matrix]:
+    """The numbers and values of `count` rows, one from each stretch of the data.
+
+    The place within the stretch keeps shifting, so as not to fall in step with the data.
+    """
+    n, steps = X.shape[0], np.arange(count)
+    picks = steps * n // count + steps * 7919 % (n // count)
+    return picks, kernel_form(X[picks]) if sparse.issparse(X) else X.take(picks, axis=0)
+
+
+def _without_outliers(X: Matrix, moments: Moments) -> tuple[Moments, bool]:
+    """Where outliers set a column's moments, put the median and a typical distance from it instead.
+
+    Scaled by its deviation, such a column would look constant in all the other rows.
+    """
+    _, cells = _spaced_rows(X, min(X.shape[0], 31))
+    columns = np.arange(X.shape[1])
+    if sparse.issparse(X):
+        columns = np.flatnonzero(np.bincount(cells.indices) > 2)
+        cells = cells[:, columns].toarray()
+    medians = np.sort(cells, axis=0)[len(cells) // 2]
+    distances = np.sort(np.abs(cells - medians), axis=0)
+    middle = (len(cells) - 1 + (distances == 0).sum(axis=0)) // 2
+    typical = distances[middle, np.arange(columns.size)]
+    dwarfed = (typical > 0) & (moments.deviations[columns] > 100 * typical)
+    if not dwarfed.any():
+        return moments, False
+    means, deviations = moments.means.copy(), moments.deviations.copy()
+    means[columns[dwarfed]], deviations[columns[dwarfed]] = medians[dwarfed], typical[dwarfed]
+    return Moments(means, deviations), True
+
+
 @dataclass(frozen=True)
 class LinearLikelihood:
     X: Matrix
@@ -35,6 +67,8 @@ class LinearLikelihood:
     centres: Array
     #: One for each feature, then the intercept's. Zero holds a weight at 0.
     scales: Array
+    #: Whether a few huge values dwarf the rest of some column.
+    outliers: bool
 
     @classmethod
     def of(
@@ -48,7 +82,8 @@ class LinearLikelihood:
         strength: float,
     ) -> "LinearLikelihood":
         """`strength` is that of the penalty beside the summed loss."""
-        moments = means, deviations = column_moments(X, weights)
+        moments = column_moments(X, weights)
+        (means, deviations), outliers = _without_outliers(X, moments)
         spreads = deviations if intercept else np.hypot(means, deviations)
         mass = y.size if weights is None else weights.sum()
         floor = np.sqrt(strength / mass / _TYPICAL_CURVATURE)
@@ -56,7 +91,7 @@ class LinearLikelihood:
         np.divide(1, np.hypot(spreads, floor), out=scales[:-1], where=spreads > 0)
         scales[-1] = intercept
         outputs = 1 if n_classes == 2 else n_classes
-        return cls(X, y, weights, outputs, moments, means * intercept, scales)
+        return cls(X, y, weights, outputs, moments, means * intercept, scales, outliers)
 
     @property
     def size(self) -> int:
@@ -119,13 +154,11 @@ class LinearLikelihood:
         return Z
 
     def sample(self, count: int) -> "LinearLikelihood":
-        """The same loss on `count` of the rows, one from each stretch of the data."""
-        n = self.y.size
-        if count >= n:
+        """The same loss on `count` of the rows."""
+        if count >= self.y.size:
             return self
-        steps = np.arange(count)
-        picks = ((steps + steps * 0.6180339887 % 1) * (n / count)).astype(np.intp)
+        picks, X = _spaced_rows(self.X, count)
         weights = None if self.weights is None else self.weights[picks]
         if weights is not None and not weights.any():
             return self
-        return replace(self, X=kernel_form(self.X[picks]), y=self.y[picks], weights=weights)
+        return replace(self, X=X, y=self.y[picks], weights=weights)

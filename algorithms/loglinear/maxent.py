@@ -116,9 +116,8 @@ class MaxEnt(LogLinear):
         functions = list(self.feature_functions)
         loss = FunctionLikelihood(evaluate(functions, X, self.classes_), y, weights)
         penalty = Penalty(0.0, precision / loss.mass, loss.scales)
-        best = self._minimise(
-            loss, np.zeros(len(functions)), penalty, loss.hessian, loss.scaling_form
-        )
+        problem = loss, np.zeros(len(functions)), penalty, self._stopping()
+        best = self._minimise(*problem, loss.hessian, loss.scaling_form)
         self.model_ = FunctionModel(functions, self.classes_, best * loss.scales)
 
     def _fit_indicators(

@@ -38,6 +38,7 @@ TEXTBOOK_FACTS: dict[str, Any] = {
     "loss": "logistic",
     "algorithm": "iterative scaling, gradient descent, quasi-Newton",
 }
+_OBJECTIVE = "penalised log loss"
 #: How many values of f# each kind of iterative scaling tells apart.
 _TOTALS = {"gis": 1, "iis": 16}
 
@@ -70,20 +71,20 @@ class LogLinear(Classifier):
     def n_iter_(self) -> int:
         return self.training_.iterations
 
-    def _course(self) -> tuple[Stopping, Training]:
+    def _stopping(self) -> Stopping:
         patience = 10 if self.solver in ("gd", *_TOTALS) else 1
-        stopping = Stopping(self.max_iter or 1000 * patience, self.tol, 10 * patience, floor=0.25)
-        return stopping, self._begin("penalised log loss")
+        return Stopping(self.max_iter or 1000 * patience, self.tol, 10 * patience, floor=0.25)
 
     def _minimise(
         self,
         loss: Loss,
         start: Array,
         penalty: Penalty,
+        stopping: Stopping,
         curvature: Hessian,
         form: Callable[[int], ScalingForm],
     ) -> Array:
-        problem = start, penalty, *self._course()
+        problem = start, penalty, stopping, self._begin(_OBJECTIVE)
         if self.solver in _TOTALS:
             expect, observed, totals = form(_TOTALS[self.solver])
             return iterative_scaling(expect, *problem, observed=observed, totals=totals)
@@ -99,10 +100,14 @@ class LogLinear(Classifier):
         loss = LinearLikelihood.of(X, y, weights, n_classes, intercept=intercept, strength=l1 + l2)
         if self.solver in _TOTALS:
             loss = rescaled(loss)
-        problem = loss, loss.start(), loss.penalty(l1, l2)
+        stopping = self._stopping()
+        if loss.outliers:
+            # Until an outlier's loss has died away, it hides how much the other rows can gain.
+            stopping = replace(stopping, tol=self.tol * 1e-6)
+        problem = loss, loss.start(), loss.penalty(l1, l2), stopping
         with serial_blas():
             if self.solver == "auto":
-                best = _fastest(*problem, *self._course())
+                best = _fastest(*problem, self._begin(_OBJECTIVE))
             else:
                 best = self._minimise(*problem, partial(hessian, loss), partial(scaling_form, loss))
         return loss.planes(best)

@@ -57,9 +57,20 @@ Steer = Callable[[Point, Point | None, Array], float]
 
 
 def descend(
-    loss: Loss, start: Array, penalty: Penalty, stopping: Stopping, training: Training, steer: Steer
+    loss: Loss,
+    start: Array,
+    penalty: Penalty,
+    stopping: Stopping,
+    training: Training,
+    steer: Steer,
+    *,
+    orthants: bool = True,
 ) -> Array:
-    """Minimise from `start`, which is overwritten, and return the best weights."""
+    """Minimise from `start`, which is overwritten, and return the best weights.
+
+    `orthants` is false for a `steer` whose steps already allow for the corners of an L1 penalty.
+    """
+    walls = penalty if orthants else Penalty()
     here, spare = (
         Point.at(weights, np.empty(start.size) if penalty.l1 else None)
         for weights in (plain(start), np.empty(start.size))
@@ -76,9 +87,9 @@ def descend(
             break
         if monitor.exhausted():
             break
-        moved = promised > 0 and _search(loss, penalty, here, direction, spare)
+        moved = promised > 0 and _search(loss, penalty, walls, here, direction, spare)
         if not moved and before is not None and steer(here, None, direction) > 0:
-            moved = _search(loss, penalty, here, direction, spare)
+            moved = _search(loss, penalty, walls, here, direction, spare)
         if not moved:
             negligible = abs(promised) <= monitor.threshold(here.value)
             training.stop("converged" if negligible else "no_progress")
@@ -89,11 +100,13 @@ def descend(
     return here.weights
 
 
-def _search(loss: Loss, penalty: Penalty, here: Point, direction: Array, trial: Point) -> bool:
+def _search(
+    loss: Loss, penalty: Penalty, walls: Penalty, here: Point, direction: Array, trial: Point
+) -> bool:
     """Shorten the step until the objective falls enough (Armijo's rule); leave it in `trial`."""
     length = 1.0
     for _ in range(_MAX_TRIALS):
-        step = here.weights, here.slope, direction, length, penalty.terms, trial.weights
+        step = here.weights, here.slope, direction, length, walls.terms, trial.weights
         predicted = sum(over_weights(move, direction.size, *step))
         if predicted <= 0:
             length /= 2

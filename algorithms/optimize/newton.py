@@ -1,19 +1,21 @@
-"""Newton's method: step by -H⁻¹g, among the weights that an L1 penalty does not hold at zero."""
+"""Newton's method: step to the minimum of a quadratic model, which is -H⁻¹g without L1."""
 
 from collections.abc import Callable
+from dataclasses import replace
 
 import numpy as np
 from scipy.linalg import lapack
 from scipy.sparse.linalg import LinearOperator, cg
 
 from algorithms.core.arrays import Array
-from algorithms.core.progress import Training
+from algorithms.core.progress import Training, watch
 from algorithms.optimize.descent import Loss, Point, descend
 from algorithms.optimize.problem import Penalty, Stopping
-from algorithms.optimize.quasi_newton import Inverse
+from algorithms.optimize.quasi_newton import Inverse, lbfgs
 
+Product = Callable[[Array], Array]
 #: Gives the loss's Hessian at some weights: a matrix, or a function that multiplies by it.
-Hessian = Callable[[Array], Array | Callable[[Array], Array]]
+Hessian = Callable[[Array], Array | Product]
 
 
 def cholesky_inverse(matrix: Array, diagonal: Array) -> Inverse:
@@ -29,12 +31,29 @@ def cholesky_inverse(matrix: Array, diagonal: Array) -> Inverse:
     return lambda vector: (vector.T / sizes).T
 
 
-def _conjugate_gradients(product: Inverse, diagonal: Array, free: Array, slope: Array) -> Array:
-    """An inexact solution, from products with the Hessian alone."""
-    shape = (slope.size, slope.size)
-    operator = LinearOperator(shape, lambda v: (product(v) + diagonal * v) * free, dtype=float)
-    solution: Array = cg(operator, slope, rtol=0.05, maxiter=250)[0]
+def _conjugate_gradients(product: Product, diagonal: Array, gradient: Array) -> Array:
+    """An inexact solution of H·x = g, from products with the Hessian alone."""
+    shape = (gradient.size, gradient.size)
+    operator = LinearOperator(shape, lambda v: product(v) + diagonal * v, dtype=float)
+    solution: Array = cg(operator, gradient, rtol=0.05, maxiter=250)[0]
     return solution
+
+
+def _proximal_step(product: Product, diagonal: Array, here: Point, penalty: Penalty) -> Array:
+    """The step that minimises the quadratic model plus the L1 penalty, found by OWL-QN."""
+    sparsity = replace(penalty, l2=0.0)
+    before = sparsity.value(here.weights)
+
+    def model(weights: Array, gradient: Array) -> float:
+        step = weights - here.weights
+        bend = product(step) + diagonal * step
+        np.add(here.gradient, bend, out=gradient)
+        return float(step @ (here.gradient + bend / 2)) - before
+
+    with watch(None):
+        best = lbfgs(model, here.weights.copy(), sparsity, Stopping(200, 1e-3), Training("model"))
+    step: Array = best - here.weights
+    return step
 
 
 def newton(
@@ -50,16 +69,16 @@ def newton(
     diagonal = penalty.curvature(start.size)
 
     def steer(here: Point, _before: Point | None, direction: Array) -> float:
-        free = (here.weights != 0) | (here.slope != 0) | (penalty.l1 == 0)
-        direction.fill(0.0)
         if not here.slope.any():
             return 0.0
         matrix = hessian(here.weights)
-        if callable(matrix):
-            direction -= _conjugate_gradients(matrix, diagonal, free, here.slope)
+        if penalty.l1:
+            product = matrix if callable(matrix) else matrix.dot
+            direction[:] = _proximal_step(product, diagonal, here, penalty)
+        elif callable(matrix):
+            direction[:] = -_conjugate_gradients(matrix, diagonal, here.gradient)
         else:
-            block = matrix if free.all() else matrix[np.ix_(free, free)]
-            direction[free] = -cholesky_inverse(block, diagonal[free])(here.slope[free])
+            direction[:] = -cholesky_inverse(matrix, diagonal)(here.gradient)
         return -float(direction @ here.slope)
 
-    return descend(loss, start, penalty, stopping, training, steer)
+    return descend(loss, start, penalty, stopping, training, steer, orthants=False)

@@ -23,6 +23,10 @@ class Penalty:
         """The form that kernels take."""
         return float(self.l1), float(self.l2), self.factors
 
+    def value(self, weights: Array) -> float:
+        scaled = weights * self.factors if self.factors.size else weights
+        return float(self.l1 * np.abs(scaled).sum() + self.l2 * np.square(scaled).sum() / 2)
+
     def curvature(self, size: int) -> Array:
         """The diagonal of the Hessian."""
         return self.l2 * (self.factors**2 if self.factors.size else np.ones(size))

@@ -17,8 +17,7 @@ import numpy as np
 from algorithms.core.arrays import Array, plain
 from algorithms.core.progress import Training
 from algorithms.core.threads import run_blocks
-from algorithms.optimize.descent import over_weights
-from algorithms.optimize.kernels import penalise, rescale
+from algorithms.optimize.kernels import rescale
 from algorithms.optimize.problem import Monitor, Penalty, Stopping
 
 #: `expect(weights, expected)` returns the unpenalised loss, and overwrites `expected` (totals,
@@ -56,11 +55,10 @@ def iterative_scaling(
 ) -> Array:
     """Minimise from `start`, which is overwritten. `observed` is the data's feature sums."""
     weights, observed, totals = plain(start), plain(observed), plain(totals)
-    expected, unused = np.empty((totals.size, weights.size)), np.zeros(weights.size)
+    expected = np.empty((totals.size, weights.size))
     monitor = Monitor(stopping, training)
     while True:
-        value = expect(weights, expected)
-        value += sum(over_weights(penalise, weights.size, weights, unused, unused, penalty.terms))
+        value = expect(weights, expected) + penalty.value(weights)
         if monitor.ends_at(value) or monitor.exhausted():
             return weights
         run_blocks(rescale, weights.size, weights, observed, expected, totals, penalty.terms)

@@ -38,6 +38,14 @@ def test_vectors_compute_what_numpy_does(dtype):
     assert [bool(mask >> lane & 1) for lane in range(lanes)] == (x >= y).tolist()
 
 
+def test_a_partial_load_reads_only_the_first_lanes():
+    @kernel
+    def tail_sum(values, count):
+        return simd.total(simd.load_first(values, 1, count))
+
+    assert [tail_sum(np.ones(12), count) for count in (0, 3, 8, 11)] == [0, 3, 8, 8]
+
+
 def test_a_constant_sets_the_number_of_lanes():
     @kernel
     def widen(codes, out):

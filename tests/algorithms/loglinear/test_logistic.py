@@ -128,3 +128,28 @@ def test_l1_ratio_is_refused_where_it_would_be_ignored():
 def test_features_whose_squares_overflow_are_refused():
     with pytest.raises(ValueError, match="scale them down"):
         LogisticRegression().fit([[1e200], [-1e200]], [0, 1])
+
+
+@layouts
+@pytest.mark.parametrize("penalty", ["l2", "l1"])
+@pytest.mark.parametrize("solver", ["auto", "lbfgs", "newton"])
+def test_an_outlier_does_not_end_the_fit_early(layout, penalty, solver):
+    X, y, _ = table(2)
+    model = LogisticRegression(penalty=penalty, solver=solver)
+    expected = model.fit(X, y).predict_proba(X)
+    outlier = 1e7 * np.sign(model.coef_)
+
+    model.fit(layout(np.vstack([outlier, X])), [1, *y])
+
+    np.testing.assert_allclose(model.predict_proba(X), expected, atol=2e-3)
+
+
+@pytest.mark.parametrize(("n_classes", "n", "width"), [(2, 10, 60), (4, 150, 5)])
+def test_newton_finds_the_l1_optimum_though_its_hessian_is_singular(n_classes, n, width):
+    X, y, _ = table(n_classes, n, width)
+    X = np.hstack([X, -2 * X])
+    newton, lbfgs = (
+        LogisticRegression(penalty="l1", C=50, solver=solver, tol=1e-8).fit(X, y).training_
+        for solver in ("newton", "lbfgs")
+    )
+    assert newton.history[-1] == pytest.approx(lbfgs.history[-1], rel=1e-5)

@@ -75,10 +75,11 @@ def test_a_model_on_functions_refuses_to_be_saved():
         dump(fit_example(example("maxent-6.2")[0], 1, "auto"))
 
 
-def test_ranges_follow_an_effect_that_is_not_monotonic():
+@pytest.mark.parametrize("n_bins", [None, 32, 150])
+def test_ranges_follow_an_effect_that_is_not_monotonic(n_bins):
     x = np.linspace(-3, 3, 600)[:, None]
     y = abs(x[:, 0]) < 1.5
-    assert MaxEnt().fit(x, y).score(x, y) > 0.99
+    assert MaxEnt(n_bins=n_bins).fit(x, y).score(x, y) > 0.99
 
 
 @pytest.mark.parametrize(
