@@ -10,6 +10,7 @@ import multiprocessing
 import os
 import signal
 import sys
+import tempfile
 import threading
 from collections.abc import Callable
 from contextlib import suppress
@@ -41,9 +42,12 @@ class Child:
         _configure_forkserver()
         self.messages, pipe = _CONTEXT.Pipe(duplex=False)
         lifeline, self._lifeline = _CONTEXT.Pipe(duplex=False)
+        # A killed process cannot remove its temporary files, so it keeps them where we can.
+        self._scratch = tempfile.TemporaryDirectory(prefix="tenfold-job-")
         with pipe, lifeline:
+            setup = (lifeline, self._scratch.name, niceness)
             self._process = _CONTEXT.Process(
-                target=_main, args=(lifeline, niceness, function, pipe, *arguments)
+                target=_main, args=(*setup, function, pipe, *arguments)
             )
             self._process.start()
         self.pid = self._process.pid
@@ -67,13 +71,18 @@ class Child:
         self._process.close()
         self.messages.close()
         self._lifeline.close()
+        self._scratch.cleanup()
         return code
 
 
-def _main(lifeline: Connection, niceness: int, function: Callable[..., None], *rest: Any) -> None:
-    # Ctrl-C reaches the whole process group, and it is the parent that decides what follows.
+def _main(
+    lifeline: Connection, scratch: str, niceness: int, function: Callable[..., None], *rest: Any
+) -> None:
+    # Ctrl-C and init systems signal the whole group, but the parent decides what follows.
     signal.signal(signal.SIGINT, signal.SIG_IGN)
+    signal.signal(signal.SIGTERM, signal.SIG_IGN)
     os.nice(niceness)
+    tempfile.tempdir = scratch
     # A collection would touch, and so copy, every page of the server's objects.
     gc.freeze()
     _die_with_parent(lifeline)

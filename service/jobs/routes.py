@@ -1,12 +1,12 @@
 """The routes under /v1/jobs, and the dependencies with which other routes start a job."""
 
-import asyncio
 from collections.abc import AsyncIterator, Iterable
 from dataclasses import dataclass
 from typing import Annotated, Any, cast
 
 from fastapi import Depends, Path, Query, Request, Response
 from fastapi.sse import EventSourceResponse, ServerSentEvent
+from starlette.concurrency import run_in_threadpool
 
 from service.errors import Conflict, NotFound
 from service.jobs import store
@@ -44,7 +44,7 @@ class _Starter:
         datasets: Iterable[str] = (),
         time_limit: float | None = None,
     ) -> Job:
-        job_id = await asyncio.to_thread(self.jobs.submit, kind, spec, datasets, time_limit)
+        job_id = await run_in_threadpool(self.jobs.submit, kind, spec, datasets, time_limit)
         self.response.headers["location"] = f"{router.prefix}/{job_id}"
         return await self.jobs.wait(job_id, self.wait)
 
@@ -108,8 +108,8 @@ async def get_result(id: JobId, jobs: Jobs, db: Db, wait: Wait = 0) -> Response:
     if job.status != "succeeded":
         advice = (job.error or "") if job.ended else "Add ?wait=SECONDS to wait for it."
         raise Conflict(f"The job has no result: its status is '{job.status}'. {advice}".strip())
-    if file := await asyncio.to_thread(store.result_file, db, id):
-        return await asyncio.to_thread(download, db, *file)
+    if file := await run_in_threadpool(store.result_file, db, id):
+        return await run_in_threadpool(download, db, *file)
     return JsonReply({"model": job.model} if job.result is None else job.result)
 
 

@@ -6,7 +6,6 @@ sent again. A repeat is answered as a GET of the first one's creation, so a job 
 state, and `?wait` works.
 """
 
-import asyncio
 import hashlib
 import re
 from contextvars import ContextVar
@@ -14,6 +13,7 @@ from typing import Any
 from urllib.parse import parse_qsl, urlencode
 
 from sqlalchemy import Connection, CursorResult, Insert, event, select
+from starlette.concurrency import run_in_threadpool
 from starlette.types import ASGIApp, Message, Receive, Scope, Send
 
 from service.database import Database
@@ -81,7 +81,7 @@ class Idempotency:
     async def _run_once(self, request: _Keyed, scope: Scope, send: Send) -> None:
         if len(request.key) > _MAX_KEY_LENGTH:
             raise Invalid(f"An Idempotency-Key has at most {_MAX_KEY_LENGTH} characters.")
-        if first := await asyncio.to_thread(self._first_use, request.key):
+        if first := await run_in_threadpool(self._first_use, request.key):
             async for _ in stream_body(scope, request.receive, self._settings.max_upload_bytes):
                 pass
         else:
@@ -90,7 +90,7 @@ class Idempotency:
                 await self._app(scope, request.receive, send)
                 return
             except _KeyTaken:
-                first = await asyncio.to_thread(self._first_use, request.key)
+                first = await run_in_threadpool(self._first_use, request.key)
             finally:
                 _current.reset(token)
         if first.fingerprint != request.fingerprint():

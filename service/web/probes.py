@@ -7,6 +7,7 @@ from fastapi import Request, Response
 from fastapi.responses import PlainTextResponse
 from prometheus_client import CONTENT_TYPE_PLAIN_0_0_4
 from pydantic import BaseModel
+from starlette.concurrency import run_in_threadpool
 
 from service.errors import Unavailable
 from service.web.metrics import exposition
@@ -32,7 +33,7 @@ async def ready(request: Request) -> Health:
     """Ready means that the database and the broker, if there is one, answer now."""
     try:
         async with asyncio.timeout(_PATIENCE_SECONDS):
-            await asyncio.to_thread(request.app.state.jobs.check)
+            await run_in_threadpool(request.app.state.jobs.check)
     except TimeoutError:
         raise Unavailable(
             f"The database or the broker did not answer within {_PATIENCE_SECONDS} s."

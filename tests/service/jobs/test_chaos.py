@@ -50,6 +50,9 @@ def test_sigterm_answers_waiting_clients_and_requeues_jobs(start_service, gate):
     process_of(service, job)
     family = service.family()
     with service.client.stream("GET", f"/v1/jobs/{job['id']}/events") as reply:
+        # An init system signals every process of the service.
+        for process in family[:0:-1]:
+            process.terminate()
         service.stop()
         last = reply.read().decode().strip().rpartition("data:")[2]
     assert json.loads(last)["status"] == "running"

@@ -1,5 +1,6 @@
 import json
 import os
+from pathlib import Path
 
 import pytest
 
@@ -86,9 +87,11 @@ def test_three_deaths_fail_the_job(puppets):
 def test_cancel_kills_the_process_and_saves_nothing(puppets):
     job = submit(puppets, hold_gil=600, chunks=1)
     process = process_of(puppets, job)
+    temporary_file = Path(refresh(puppets, job)["stage"].rpartition(" ")[0])
+    assert temporary_file.exists()
     for _ in range(2):
         assert puppets.client.post(f"/v1/jobs/{job['id']}/cancel").json()["status"] == "cancelled"
-    until(lambda: is_gone(process))
+    until(lambda: is_gone(process) and not temporary_file.exists())
     until(lambda: stray_blobs(puppets.db) == 0)
     assert refresh(puppets, job)["status"] == "cancelled"
     assert models_of(puppets.db, job) == 0

@@ -3,6 +3,7 @@
 import ctypes
 import os
 import resource
+import tempfile
 import time
 from pathlib import Path
 
@@ -18,7 +19,7 @@ def run(job):
     if "full_disk" in spec:
         resource.setrlimit(resource.RLIMIT_FSIZE, (blobs.CHUNK_BYTES, blobs.CHUNK_BYTES))
     blob = job.stage(os.urandom(spec.get("chunks", 0) * blobs.CHUNK_BYTES) + b"the end")
-    job.progress(0.5, f"process {os.getpid()}", 1.25)
+    job.progress(0.5, f"{tempfile.mkstemp()[1]} {os.getpid()}", 1.25)
     while "gate" in spec and not Path(spec["gate"]).exists():
         time.sleep(0.02)
     if "hold_gil" in spec:
