@@ -41,7 +41,8 @@ class Columns:
     def has_ties(self) -> Array:
         """(features,): whether any two of a column's entries have the same value."""
         lengths = self.runs["length"]
-        return np.less(self.n_values - (lengths < self.n_rows), lengths)
+        tied: Array = self.n_values - (lengths < self.n_rows) < lengths
+        return tied
 
     def cells(self, rows: Array, features: Array) -> Array:
         """The values at these places; a negative row stands for a zero that has no entry."""

@@ -7,10 +7,10 @@ Algorithm: split each node by its best feature until none can be split, then pru
 
 from abc import abstractmethod
 from collections.abc import Sequence
-from typing import Any, ClassVar, Literal
+from typing import Annotated, Any, ClassVar, Literal
 
 import numpy as np
-from pydantic import NonNegativeFloat
+from pydantic import Field
 
 from algorithms.core.arrays import Array, Json, Matrix
 from algorithms.core.catalogue import Encoding, Method
@@ -79,12 +79,12 @@ class DecisionTree(Supervised):
         "id3 splits by information gain and c45 by gain ratio, with a branch for each category; "
         "cart splits in two by the Gini index or, for regression, by squared error.",
     )
-    alpha: NonNegativeFloat | Literal["cv"] = param(
+    alpha: Annotated[float, Field(ge=0)] | Literal["cv"] = param(
         "cv",
         "The price of a leaf in pruning, in rows times impurity. 0 does not prune, "
         'and "cv" chooses the price by cross-validation.',
     )
-    cv: int = param(5, 'The number of folds for alpha="cv".', ge=2, le=20)
+    n_folds: int = param(5, 'The number of folds for alpha="cv".', ge=2, le=20)
     epsilon: float = param(
         0.0,
         "A node stays a leaf if its best split's information gain (id3), gain ratio (c45) or "
@@ -158,7 +158,7 @@ class DecisionTree(Supervised):
         if self.alpha != "cv":
             return []
         seed = int(np.random.default_rng(self.random_state).integers(1 << 62))
-        return deal_folds(columns.row_hashes(seed), y, weights, self.cv)
+        return deal_folds(columns.row_hashes(seed), y, weights, self.n_folds)
 
     @property
     def _impurity(self) -> str:

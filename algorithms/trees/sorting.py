@@ -108,7 +108,7 @@ def _enter_column(
                 end, n_values, previous = end + 1, n_values + (trailing != previous), trailing
         start = stop
     run.length = end - run.start
-    return n_values + (run.length < keys.size)
+    return n_values + int(run.length < keys.size)
 
 
 @exact_kernel

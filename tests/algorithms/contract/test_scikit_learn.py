@@ -8,9 +8,6 @@ from sklearn.utils.estimator_checks import check_estimator
 from tests.algorithms.contract.subjects import WEIGHTS_ARE_NOT_COUNTS, each_default
 
 _WEIGHTS = [f"check_sample_weight_equivalence_on_{form}_data" for form in ("dense", "sparse")]
-_OWN_FOLDS = dict.fromkeys(
-    _WEIGHTS, "The check sets `cv` to a list of folds; ours is their number."
-)
 _NOT_A_CLASSIFIER = dict.fromkeys(
     ["check_estimator_sparse_array", "check_estimator_sparse_matrix"],
     "The check takes whatever has `predict_proba` for a classifier, and reads a classifier's tags.",
@@ -18,8 +15,6 @@ _NOT_A_CLASSIFIER = dict.fromkeys(
 #: By estimator: the checks that it does not pass, and why.
 EXCEPTIONS = {
     "BernoulliMixture": _NOT_A_CLASSIFIER,
-    "DecisionTreeClassifier": _OWN_FOLDS,
-    "DecisionTreeRegressor": _OWN_FOLDS,
     "GaussianMixture": _NOT_A_CLASSIFIER,
     "KNeighborsClassifier": dict.fromkeys(_WEIGHTS, WEIGHTS_ARE_NOT_COUNTS["knn"]),
     "KNeighborsRegressor": dict.fromkeys(_WEIGHTS, WEIGHTS_ARE_NOT_COUNTS["knn"]),
