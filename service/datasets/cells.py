@@ -45,8 +45,10 @@ class CellRule(BaseModel):
 class BadCell(Invalid):
     """A value that its column's rule cannot read."""
 
-    def __init__(self, name: str, value: object, fault: str) -> None:
-        super().__init__(f"Column '{name}' has {shown(value)}, which {fault}")
+    def __init__(self, name: str, value: object, fault: str, where: str = "") -> None:
+        at = f" ({where})" if where else ""
+        super().__init__(f"Column '{name}' has {shown(value)}{at}, which {fault}")
+        self.value, self.fault = value, fault
 
 
 def shown(value: object) -> str:
@@ -380,7 +382,7 @@ def _parse_the_rest(
             parsed.append(parse(value))
         except BadCell as error:
             where = place(rows[left.index_of(value) or 0])
-            raise Invalid(f"{where[0].upper()}{where[1:]}: {error}") from None
+            raise BadCell(series.name, value, error.fault, where) from None
     if all(cell is None for cell in parsed):
         return sure
     cells = left.replace_strict(values, pl.Series(parsed, dtype=sure.dtype))

@@ -4,6 +4,7 @@ import re
 from collections import defaultdict
 from dataclasses import dataclass, field
 from functools import cached_property
+from statistics import median_high
 
 import polars as pl
 
@@ -11,6 +12,7 @@ from service.datasets import dates, notation, numbers
 from service.datasets.cells import (
     GAPS,
     TRUTHS,
+    BadCell,
     CellRule,
     ColumnType,
     clean,
@@ -28,6 +30,8 @@ FEW_LEVELS = 20
 _SAMPLE = 200
 _WORD = re.compile(r"[\u0e00-\u0e7f]{4}|[\u3040-\u30ff\u3400-\u9fff]{2}|[^\s\u3040-\u9fff]+")
 _LIKE_A_GAP = ("?", "n/a", "N/A", "#N/A", "null", "NULL", "nan", "NaN", "\\N")
+_DOUBTFUL_GAPS = ("-", "none")  # either may mean zero
+_LETTERED_CODE = r"^[A-Za-z]+[-/]?[0-9][0-9A-Za-z.]*$"
 _NAMED_AS_DATE = re.compile(r"(?i)(^|[\W_])(date|day|datum)($|[\W_])")
 
 
@@ -50,6 +54,8 @@ def type_column(
     column = _Column(source, options)
     if declared and declared.exact:
         return Typed(conform(source.cells, declared, place=source.place), declared)
+    if declared and declared.type == "numeric":
+        return column.read_as("numeric", column.unit())
     if declared:
         return column.read_as(declared.type)
     dtype = source.cells.dtype
@@ -87,6 +93,11 @@ class _Column:
         cleaned = self._written.with_columns(self._cleaned).drop_nulls()
         return cleaned.group_by("value").sum()
 
+    def unit(self) -> str:
+        strings = self.cells.dtype == pl.String
+        values = notation.without_gaps(_spread(self.counts)) if strings else pl.Series()
+        return notation.common_unit(values) if len(values) else ""
+
     def read_as(self, kind: ColumnType, unit: str = "") -> Typed:
         if kind in ("categorical", "text"):
             return self._categories(kind)
@@ -100,14 +111,19 @@ class _Column:
         rule = notation.settled(rule, self.source)
         try:
             cells = conform(self.cells, rule, place=self.source.place)
-        except Invalid as error:
-            raise Invalid(f"{error} {self._ways_out('VALUE')}") from None
+        except BadCell as error:
+            raise Invalid(f"{error} {self._ways_out(str(error.value))}") from None
         return self._typed(cells, rule)
 
     def _typed(self, cells: pl.Series, rule: CellRule) -> Typed:
-        if cells.dtype.is_numeric() and _NAMED_AS_DATE.search(self.name):
-            if cells.is_between(25_000, 60_000).all() and cells.count():
-                self._warn("holds numbers that may be a spreadsheet's dates; they stay numbers.")
+        dated = cells.dtype.is_numeric() and _NAMED_AS_DATE.search(self.name)
+        if dated and cells.count() and cells.is_between(25_000, 60_000).all():
+            self._warn("holds numbers that may be a spreadsheet's dates; they stay numbers.")
+        if self.cells.dtype == pl.String and cells.null_count() > self.cells.null_count():
+            gaps = map(clean, self.cells.filter(cells.is_null()).drop_nulls().unique().sort())
+            for gap in gaps:
+                if gap.lower() in _DOUBTFUL_GAPS and gap not in self.missing:
+                    self._warn(f"has {self.source.cite(gap)}, which was read as a missing value.")
         return Typed(cells, rule, self.warnings)
 
     def _warn(self, finding: str) -> None:
@@ -186,7 +202,12 @@ class _Column:
             is_number.scatter(rest, point.is_not_null() | comma.is_not_null())
         figures, others = counts.filter(is_number), counts.filter(~is_number)
         digits = figures["value"].str.contains("^[+-]?[0-9]+$").all()
-        if figures.is_empty() or (digits and _are_codes(figures["value"])):
+        if figures.is_empty():
+            return None
+        if digits and len(codes := _codes(figures["value"])):
+            if len(codes) * 10 < counts.height:
+                code = self.source.cite(min(codes))
+                self._warn(f"has codes such as {code}, so all are categories. {self._to_numeric}")
             return None
         if others.height:
             self._judge_mixture(figures, others, digits)
@@ -196,7 +217,7 @@ class _Column:
             return None
         if unit:
             self._warn(f"was read as numbers, without the {shown(unit)} beside each.")
-        elif quoted:
+        elif quoted and counts.height == self.counts.height:
             self._warn("holds numbers as strings; they were read as numbers.")
         return self.read_as("numeric", unit)
 
@@ -205,17 +226,20 @@ class _Column:
         return f"For numbers, set types={self.name}:numeric."
 
     def _judge_mixture(self, figures: pl.DataFrame, others: pl.DataFrame, digits: bool) -> None:
-        """Numbers and other values together are codes (`7`, `7b`), or else a column with a fault."""
-        n_others = others["count"].sum()
-        share = n_others / (n_others + figures["count"].sum())
-        recurring = n_others >= 2 * others.height and share >= 0.03
-        levels = figures.height <= FEW_LEVELS and (share >= 0.25 or (digits and recurring))
-        codes = digits and others.height > 3 and share > 0.1
-        if share > 0.8 and others.height > 3:
+        """Numbers among other values are codes (`7`, `7b`), or else the column has a fault."""
+        n_others = int(others["count"].sum())
+        share = n_others / (n_others + int(figures["count"].sum()))
+        varied = others.height > 3
+        if varied and share > 0.8:
             return
+        lettered = others["value"].str.contains(_LETTERED_CODE).all()
+        codes = varied and (lettered or share >= (0.1 if digits else 0.5))
+        recurring = n_others >= 2 * others.height
+        least = 0.5 if not digits else 0.03 if recurring else 0.25
+        levels = figures.height <= FEW_LEVELS and share >= least  # such as 0, 1, 2, 3+
         first = clean_all(self.cells)
         value = first.filter(first.is_in(others["value"].implode()))[0]
-        if not (levels or codes or (share >= 0.5 and others.height > 3)):
+        if not (codes or levels):
             more = f", and {n_others - 1:,} more such," if n_others > 1 else ""
             top = value == first.first(ignore_nulls=True)
             units = " For a row of units, set skip_after_header=1." if top else ""
@@ -229,13 +253,13 @@ class _Column:
 
     def _is_prose(self, sample: pl.Series) -> bool:
         """Free text has several words, and seldom repeats."""
-        words = sum(len(_WORD.findall(text[:200])) for text in sample) / len(sample)
+        words = median_high(len(_WORD.findall(text[:200])) for text in sample)
         distinct = self.counts.height
         varied = distinct * 2 > self.counts["count"].sum()
         return (
             (words >= 5 and distinct > 5)
             or (words >= 3 and (varied or distinct > 1000))
-            or (words >= 1.8 and varied and distinct > FEW_LEVELS)
+            or (words >= 2 and varied and distinct > FEW_LEVELS)
         )
 
     def _categories(self, kind: ColumnType) -> Typed:
@@ -283,10 +307,10 @@ def _is_date(text: str) -> bool:
     return any(dates.read_date(text, order) for order in dates.ORDERS)
 
 
-def _are_codes(digits: pl.Series) -> bool:
-    """Leading zeros, or more digits than a number holds, would be lost."""
-    padded = digits.str.contains(numbers.ZERO_PADDED.pattern).any()
-    return padded or digits.cast(pl.Int64, strict=False).has_nulls()
+def _codes(digits: pl.Series) -> pl.Series:
+    """Those that would lose something as numbers: leading zeros, or digits beyond 64 bits."""
+    padded = digits.str.contains(numbers.ZERO_PADDED.pattern)
+    return digits.filter(padded | digits.cast(pl.Int64, strict=False).is_null())
 
 
 def _are_levels(counts: pl.DataFrame) -> bool:

@@ -1,4 +1,4 @@
-"""How dates are written. A moment is a naive datetime in UTC; one without a zone is taken as UTC."""
+"""How dates are written. A moment is a naive datetime in UTC, the zone of a date without one."""
 
 import re
 from datetime import UTC, datetime, timedelta

@@ -49,9 +49,9 @@ def has_decimal_commas(frame: pl.DataFrame) -> bool:
     for cells in frame.head(_SAMPLE):
         if cells.dtype == pl.String and cells.str.contains("^[^a-zA-Z]*[0-9],[0-9]").any():
             texts = without_gaps(clean_all(cells).drop_nulls())
-            if not numbers.read_numbers(texts, ",").has_nulls():
-                if numbers.read_numbers(texts, ".").has_nulls():
-                    return True
+            point, comma = (numbers.read_numbers(texts, mark) for mark in (".", ","))
+            if point.has_nulls() and not comma.has_nulls():
+                return True
     return False
 
 
@@ -88,7 +88,7 @@ def decimal_mark(texts: pl.Series, rule: CellRule, source: Source) -> numbers.Ma
             raise Invalid(
                 f"{source.has(with_comma[0] if len(with_comma) else either[0])}, whose mark may "
                 "begin the decimals or group the thousands. Say which sign is the decimal mark, "
-                "with decimal=. or decimal=,"
+                "with decimal=. for the point or decimal=, for the comma."
             )
     return rule.decimal
 

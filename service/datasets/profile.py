@@ -58,7 +58,7 @@ def _describe_values(column: Column, counts: pl.DataFrame) -> None:
 
 
 def _describe_range(column: Column, cells: pl.Series) -> None:
-    """One vectorised sort gives the range, the distinct values and the bins, faster than hashing."""
+    """One sort gives the range, the distinct values and the bins, sooner than hashing would."""
     values = np.sort((cells.drop_nulls() if column.missing else cells).to_physical().to_numpy())
     changes = values[1:] != values[:-1]
     column.distinct = int(np.count_nonzero(changes)) + 1
@@ -66,7 +66,7 @@ def _describe_range(column: Column, cells: pl.Series) -> None:
     low, high = values[0].item(), values[-1].item()
     if column.type == "datetime":
         column.min, column.max = _moment(low), _moment(high)
-        column.histogram = Histogram(edges=[_moment(edge) for edge in edges], counts=counts)
+        column.histogram = Histogram(edges=[_moment(min(max(int(edge), low), high)) for edge in edges], counts=counts)
         return
     column.min, column.max = low, high
     column.histogram = Histogram(edges=edges, counts=counts)
@@ -89,8 +89,7 @@ def _bins(ordered: NDArray[Any]) -> tuple[list[float], list[int]]:
     if ordered.dtype.kind == "i" and high - low < _BINS and abs(low) < 2**52:
         edges = np.arange(low, high + 2)  # a bin for each integer
     else:
-        shares = np.linspace(0, 1, n_bins + 1)
-        edges = np.sort(low * (1 - shares) + high * shares)  # high - low may overflow
+        edges = np.linspace(low / 2, high / 2, n_bins + 1) * 2  # high - low may overflow
     inner = edges[1:-1]
     if ordered.dtype.kind == "i":  # else NumPy would convert the whole column to floats
         inner = np.ceil(inner).clip(max=2.0**63 - 1024).astype(np.int64)
@@ -98,7 +97,7 @@ def _bins(ordered: NDArray[Any]) -> tuple[list[float], list[int]]:
     return edges.tolist(), np.diff(cuts, prepend=0, append=len(ordered)).tolist()
 
 
-def _moment(microseconds: float) -> str:
+def _moment(microseconds: int) -> str:
     return (EPOCH + timedelta(seconds=microseconds // 1_000_000)).isoformat() + "Z"
 
 

@@ -16,6 +16,7 @@ from service.datasets.column_types import type_column
 from service.datasets.dataset import Column, Dataset
 from service.datasets.options import Format, ReadOptions, TableOptions, items
 from service.datasets.profile import profile
+from service.datasets.readers.grid import blank_rows
 from service.datasets.readers.table import Table
 from service.errors import Invalid, TooLarge, UnsupportedFormat, listing, suggestion
 from service.settings import Settings
@@ -38,7 +39,9 @@ _READERS: dict[Format, tuple[str, tuple[str, ...]]] = {
     "iob2": ("conll", _LINES),
 }
 _MOST_WARNINGS = 50
+_MOST_FAULTS = 3
 _ROWS_FOR_THREADS = 20_000
+_Profiled = tuple[pl.Series, Column, list[str]]
 
 
 def read_file(
@@ -52,7 +55,7 @@ def read_file(
     """Read, type and profile a file. `file_name` is the name that its sender gave it."""
     options, settings = options or ReadOptions(), settings or Settings()
     with _table(path, options, settings, file_name or path.name, content_type) as table:
-        if table.frame.is_empty():
+        if blank_rows(table.frame).all():
             raise Invalid("The file has no rows of data.")
         table = _without(table, _find(items(options.drop), table, "drop"))
         _refuse_nested(table, table.frame.columns)
@@ -87,11 +90,13 @@ def read_rows(
     rules: Mapping[str, CellRule],
     options: TableOptions | None = None,
     settings: Settings | None = None,
+    warnings: list[str] | None = None,
 ) -> pl.DataFrame:
     """The columns of a file that a model has `rules` for, under the model's names.
 
     Numbers, dates and truth values are parsed here, where a fault can be given its line.
-    Categories are left for `conform`, which needs the model's known values.
+    Categories are left for `conform`, which needs the model's known values. What the sender
+    should know of how the file was read is added to `warnings`.
     """
     options, settings = options or TableOptions(), settings or Settings()
     with tempfile.NamedTemporaryFile(prefix="tenfold-") as file:
@@ -108,6 +113,8 @@ def read_rows(
                     f"The request has {table.frame.height:,} rows, and the limit is "
                     f"{settings.max_request_rows:,}. Upload them and call batch-predict."
                 )
+            if warnings is not None:
+                warnings += filter(None, (*table.warnings, table.passed_over))
             names = match_names(rules, table.frame.columns)
             _refuse_nested(table, names.values())
             frame = pl.DataFrame(table.frame[given].alias(name) for name, given in names.items())
@@ -179,7 +186,7 @@ def _refuse_nested(table: Table, names: Iterable[str]) -> None:
             )
 
 
-def _type_columns(table: Table, options: ReadOptions) -> list[tuple[pl.Series, Column, list[str]]]:
+def _type_columns(table: Table, options: ReadOptions) -> list[_Profiled]:
     declared = dict(table.declared)
     asked = options.column_types
     for name, kind in zip(_find(list(asked), table, "types"), asked.values(), strict=True):
@@ -187,12 +194,35 @@ def _type_columns(table: Table, options: ReadOptions) -> list[tuple[pl.Series, C
             declared[name] = CellRule(type=kind)
     commas = options.decimal is None and notation.has_decimal_commas(table.frame)
 
-    def one(cells: pl.Series) -> tuple[pl.Series, Column, list[str]]:
-        source = notation.Source(cells, table.place, commas)
-        typed = type_column(source, declared.get(cells.name), options, table.quoted)
+    missing = items(options.missing)
+
+    def one(cells: pl.Series) -> _Profiled | Invalid:
+        rule = declared.get(cells.name)
+        if missing and rule and rule.exact and cells.name != table.token:
+            cells = cells.replace(missing, None)
+        try:
+            typed = type_column(
+                notation.Source(cells, table.place, commas), rule, options, table.quoted
+            )
+        except Invalid as fault:
+            return fault
         return typed.cells, profile(typed.cells, typed.rule, typed.counts), typed.warnings
 
-    if table.frame.height < _ROWS_FOR_THREADS:
-        return list(map(one, table.frame))
     with ThreadPoolExecutor(pl.thread_pool_size()) as pool:
-        return list(pool.map(one, table.frame))
+        apply = pool.map if table.frame.height >= _ROWS_FOR_THREADS else map
+        return _all_or_faults(apply(one, table.frame))
+
+
+def _all_or_faults(results: Iterable[_Profiled | Invalid]) -> list[_Profiled]:
+    """Several faults are told at once, so that one more upload can settle them all."""
+    done, faults = [], []
+    for result in results:
+        if isinstance(result, Invalid):
+            faults.append(str(result))
+        else:
+            done.append(result)
+        if len(faults) == _MOST_FAULTS:
+            break
+    if faults:
+        raise Invalid(" ".join(faults))
+    return done

@@ -10,6 +10,8 @@ from service.datasets.readers.table import TOKEN_NAMES, TOKENS, Table
 from service.errors import Invalid, TooLarge
 from service.settings import Settings
 
+_TAG_NAMES = ("tag", "pos")
+
 
 def by_runs(table: Table, name: str) -> Table:
     """A sequence for each run of equal values in a column. An empty cell continues a run."""
@@ -30,23 +32,26 @@ def by_runs(table: Table, name: str) -> Table:
             f"Column '{name}' comes back to {shown(keys[again[0]])} at {table.place(again[0])}, "
             "which starts a new sequence. If those rows belong together, sort the file first."
         )
-    frame = table.frame.with_columns(keys)
-    others = [column for column in frame.columns if column != name]
-    token = next((column for column in others if column.lower() in TOKEN_NAMES), None)
-    words = [c for c in others if c == token or (token and c.lower() in ("tag", "pos"))]
-    words = [column for column in words if frame[column].dtype == pl.String]
-    return replace(
+    table = replace(
         table,
-        frame=frame.with_columns(_stripped(frame[column]) for column in words),
-        declared={**table.declared, **dict.fromkeys([*words, *[token] * bool(token)], TOKENS)},
-        lengths=np.diff(starts.to_numpy().astype(np.int64), append=frame.height),
-        token=token,
+        frame=table.frame.with_columns(keys),
+        lengths=np.diff(starts.to_numpy().astype(np.int64), append=len(keys)),
         warnings=tuple(warnings),
     )
+    return _with_tokens(table, [column for column in table.frame.columns if column != name])
 
 
-def _stripped(cells: pl.Series) -> pl.Series:
-    return cells.str.strip_chars(" ").replace("", None)
+def _with_tokens(table: Table, names: list[str]) -> Table:
+    """If a column is named as tokens are, it and its tags are not put through the cell rules."""
+    token = next((name for name in names if name.lower() in TOKEN_NAMES), None)
+    if token is None:
+        return table
+    words = [table.frame[name] for name in names if name == token or name.lower() in _TAG_NAMES]
+    words = [cells for cells in words if cells.dtype == pl.String]
+    declared = {**table.declared, **{cells.name: TOKENS for cells in words}}
+    if not table.quoted:
+        words = [cells.str.strip_chars(" ").replace("", None) for cells in words]
+    return replace(table, frame=table.frame.with_columns(words), declared=declared, token=token)
 
 
 def check(table: Table, settings: Settings) -> None:
@@ -57,8 +62,8 @@ def check(table: Table, settings: Settings) -> None:
     if table.lengths[longest] > settings.max_sequence_length:
         raise TooLarge(
             f"The sequence at {table.place(int(table.lengths[:longest].sum()))} has "
-            f"{table.lengths[longest]:,} tokens, and the limit is {settings.max_sequence_length:,}. "
-            "Split it, or raise TENFOLD_MAX_SEQUENCE_LENGTH."
+            f"{table.lengths[longest]:,} tokens, and the limit is "
+            f"{settings.max_sequence_length:,}. Split it, or raise TENFOLD_MAX_SEQUENCE_LENGTH."
         )
     if table.token and (tokens := table.frame[table.token]).has_nulls():
         where = table.place(tokens.is_null().arg_true()[0])

@@ -10,7 +10,7 @@ import polars as pl
 
 from service.datasets.cells import CellRule, shown
 from service.datasets.options import TableOptions, items
-from service.datasets.readers.table import TOKENS, Table, check_width, column_names
+from service.datasets.readers.table import TOKEN_NAMES, TOKENS, Table, check_width, column_names
 from service.errors import Invalid
 from service.settings import Settings
 
@@ -52,7 +52,7 @@ def read(path: Path, options: TableOptions, settings: Settings) -> Table:
         lambda row: f"line {lines[row]}",
         declared=declared,
         lengths=np.diff(np.array([*starts, len(lines)], dtype=np.int64)),
-        token="token" if "token" in names else names[numbered],
+        token=next((name for name in names if name.lower() in TOKEN_NAMES), names[numbered]),
     )
 
 
@@ -73,12 +73,12 @@ def _token_lines(file: Iterable[str], options: TableOptions) -> Iterator[tuple[i
 
 def _split(texts: pl.Series, options: TableOptions) -> pl.Series:
     """The fields of each line. Where tabs part them, a token may hold spaces."""
-    first = texts[0].rstrip("\t")
-    delimiter = options.delimiter or ("\t" if "\t" in first else " ")
+    head = [text.rstrip("\t") for text in texts.head(100)]
+    delimiter = options.delimiter or ("\t" if any("\t" in text for text in head) else " ")
     if delimiter == " ":
         return texts.str.extract_all(r"[^ \t]+")
     # A separator at the end of a line stands before an empty last field, or before nothing.
-    width = first.count(delimiter) + 1
+    width = max(text.count(delimiter) for text in head) + 1
     fields = texts.str.split(delimiter)
     if (fields.list.len() > width).any():
         spare = fields.list.slice(width).list.join("") == ""

@@ -79,8 +79,8 @@ def read(path: Path, options: TableOptions, settings: Settings) -> Table:
     delimiter = options.delimiter
     if lines and (hint := re.fullmatch(r'"?sep=([,;|\t])"?[,;\s]*', lines[0])):  # Excel's own
         delimiter, lines, skip = delimiter or hint[1], lines[1:], skip + 1
+    check_width(max(map("".join(lines[:1]).count, delimiter or _USUAL)) + 1, settings)
     text = _Text(path, delimiter or _find_delimiter(path, lines))
-    check_width(lines[0].count(text.delimiter) + 1 if lines else 0, settings)
     try:
         return _read(text, skip, lines, options, settings)
     except _BadQuotes:
@@ -104,20 +104,17 @@ def _find_delimiter(path: Path, lines: list[str]) -> str:
             rows.extend(islice(_rows(_Text(path, delimiter, quoting).parse(lines, 0)), 30))
         return rows
 
-    def fit(delimiter: str) -> tuple[bool, int, bool]:
-        widths = [len(row.cells) for row in head(delimiter, quoting=delimiter != "\t")]
-        width, count = (
-            Counter(w for w in widths if w > 1).most_common(1)[0]
-            if max(widths, default=0) > 1
-            else (0, 0)
-        )
-        if widths and widths[0] > 1 and count * 2 <= len(widths):
-            return False, count, True
-        return count * 2 > len(widths), count, bool(widths) and widths[0] == width
+    def fit(delimiter: str, quoting: bool) -> tuple[bool, int, bool]:
+        """Whether most rows agree, how many do, and whether the first is one of them."""
+        widths = [len(row.cells) for row in head(delimiter, quoting)]
+        width, count = (Counter(w for w in widths if w > 1).most_common(1) or [(0, 0)])[0]
+        return count * 2 > len(widths), count, widths[:1] == [width]
 
-    fits = {delimiter: fit(delimiter) for delimiter in _USUAL}
+    fits = {delimiter: fit(delimiter, quoting=True) for delimiter in _USUAL}
+    fits["\t"] = max(fits["\t"], fit("\t", quoting=False))
     best = max(fits, key=fits.__getitem__)
-    if fits[best][0] or fits[best][2]:
+    most_agree, _, first_agrees = fits[best]
+    if most_agree or first_agrees:
         return best
     spaced = head(" ", quoting=True)
     regular = len({len(row.cells) for row in spaced}) == 1 and len(spaced[0].cells) > 1
@@ -132,11 +129,14 @@ def _read(
         head = list(islice(_rows(records), size))
     layout = grid.find_layout(head, options, "line")
     check_width(len(layout.names), settings)
-    if not layout.body:
+    with closing(text.records(skip)) as records:
+        below = (line for line, _ in records if line > layout.above)
+        first = next(below, None) if layout.keeps_empty_rows else layout.body[0].line
+    if first is None:
         return grid.finish(_frame([], len(layout.names)), layout, str, options)
-    start = layout.body[0].line - 1
-    frame = None
-    if text.quoting and text.delimiter != " " and not any(line.endswith("\r") for line in lines):
+    start, frame = first - 1, None
+    old_mac = any(line.endswith("\r") for line in lines)
+    if text.quoting and text.delimiter != " " and not old_mac and not layout.keeps_empty_rows:
         frame = _read_regular(text, start, layout, options)
     if frame is None:
         frame, warnings = _read_irregular(text, start, layout, options)
@@ -154,7 +154,7 @@ def _read_regular(
 ) -> pl.DataFrame | None:
     """The cells by Polars, if every row turns out to have the header's number of fields."""
     width = len(layout.names)
-    if width == 1 or any(len(row.cells) != width for row in layout.body):
+    if any(len(row.cells) != width for row in layout.body):
         return None
     load = partial(
         pl.read_csv,
@@ -210,27 +210,27 @@ def _read_irregular(
 ) -> tuple[pl.DataFrame, tuple[str, ...]]:
     width = len(layout.names)
     needed = max((number for number, name in enumerate(layout.names, 1) if name), default=width)
-    frames, batch = [], []
-    ragged: list[Record] = []
-    padded: list[int] = []
-    n_rows = 0
-    for line, cells in text.records(start):
-        filled = any(cell.strip(SPACES) for cell in cells)
-        n_rows += filled
-        if filled and ragged:
-            ragged.append((line, cells))
-        elif filled and (len(cells) < needed or "".join(cells[width:]).strip(SPACES)):
-            ragged = [(line, cells)]
-        elif filled and len(cells) > width:
-            padded.append(line)
-        if len(ragged) > (options.skip_footer or 0):
-            raise _ragged(text, *ragged[0], needed)
+    footer = options.skip_footer or 0
+    frames, batch, padded = [], [], []
+    ragged: Invalid | None = None
+    n_filled = end = 0
+    for number, (line, cells) in enumerate(text.records(start), 1):
+        end = number if cells else end
+        if "".join(cells).strip(SPACES):
+            n_filled += 1
+            if not ragged and (len(cells) < needed or "".join(cells[width:]).strip(SPACES)):
+                ragged = _ragged(text, line, cells, needed)
+            if ragged and (footer := footer - 1) < 0:  # only a skipped footer may be ragged
+                raise ragged
+            if len(cells) > width:
+                padded.append(line)
         batch.append(cells if len(cells) == width else (cells + [""] * width)[:width])
         if len(batch) * width >= _BATCH_CELLS:
             frames.append(_frame(batch, width))
             batch = []
-    frame = pl.concat([*frames, _frame(batch, width)])
-    if 0 < len(padded) < n_rows:
+    # Bare line ends after the last row are nothing, unless a lone column has only those.
+    frame = pl.concat([*frames, _frame(batch, width)]).head(end or int(width == 1))
+    if 0 < len(padded) < n_filled:
         return frame, (f"Line {padded[0]} has more fields than the header, but they are empty.",)
     return frame, ()
 

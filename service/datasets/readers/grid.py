@@ -8,7 +8,7 @@ import math
 import re
 from collections import Counter
 from collections.abc import Sequence
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 from itertools import pairwise
 
 import polars as pl
@@ -20,10 +20,9 @@ from service.datasets.readers.table import Table, column_names
 from service.errors import Invalid
 
 HEAD_ROWS = 60
-_TOTAL = re.compile(
-    r"((grand|sub) ?)?(totals?|totale|totaal|sum|summe|suma|somme|gesamt|average|mean|合计|合計|总计"
-    r"|итого|всего)\b.{0,20}",
-    re.IGNORECASE,
+_TOTAL = (
+    r"(?i)^((grand|sub) ?)?(totals?|totale|totaal|sum|summe|suma|somme|gesamt|average|mean"
+    r"|合计|合計|总计|итого|всего)\b.{0,20}$"
 )
 
 
@@ -51,7 +50,14 @@ class Layout:
     """As written: empty for a column that has none."""
     body: list[Row]
     """The first rows of data."""
+    above: int
+    """The line of the last row that is no data, or of the last that was skipped."""
     warnings: tuple[str, ...] = ()
+
+    @property
+    def keeps_empty_rows(self) -> bool:
+        """With one column, or no other row, an empty row is how missing values are written."""
+        return len(self.names) == 1 or not self.body
 
 
 def find_layout(head: list[Row], options: TableOptions, noun: str) -> Layout:
@@ -60,25 +66,35 @@ def find_layout(head: list[Row], options: TableOptions, noun: str) -> Layout:
         raise Invalid(
             "The file is empty." if not options.skip_rows else "skip_rows leaves no rows."
         )
-    given = items(options.columns)
-    first = head[0]
-    has_header = options.header
-    if has_header is None:
-        has_header = not given or first.cells[: len(given)] == given
-    body = head[has_header + (options.skip_after_header or 0) :]
-    width = len(first.cells)
-    if given and (any(first.cells[len(given) :]) or width < len(given)):
+    first, given = head[0], items(options.columns)
+    if given and (any(first.cells[len(given) :]) or len(first.cells) < len(given)):
         raise Invalid(
-            f"columns gives {len(given)} names, but {noun} {first.line} has {width} fields."
+            f"columns gives {len(given)} names, but {noun} {first.line} has "
+            f"{len(first.cells)} fields."
         )
-    if not has_header:
-        return Layout(given or [f"column_{n + 1}" for n in range(width)], body)
+    has_header = options.header
+    warnings: tuple[str, ...] = ()
+    if has_header is None and given:
+        has_header = first.cells[: len(given)] == given
+        if not has_header and _words_above_numbers(head):
+            has_header = True
+            warnings = (f"The names in columns replace {noun} {first.line} ({first}).",)
+    n_above = (has_header is not False) + (options.skip_after_header or 0)
+    body = head[n_above:]
+    above = head[:n_above][-1].line if n_above else options.skip_rows or 0
+    if has_header is False:
+        return Layout(given or [f"column_{n + 1}" for n in range(len(first.cells))], body, above)
     if options.skip_rows is None:
         _refuse_title(head, noun)
-    warnings = _check_header(first, body, noun) if options.header is None else ()
-    if options.skip_after_header is None and body:
-        _refuse_second_header(body, noun)
-    return Layout(given or first.cells, body, warnings)
+    if has_header is None:
+        warnings = _check_header(first, body, noun)
+    if options.skip_after_header is None and len(_words_above_numbers(body)) > 1:
+        raise Invalid(
+            f"{noun.title()} {body[0].line} ({body[0]}) has words above columns of numbers. If "
+            "they are units, set skip_after_header=1; if they are the header, "
+            f"skip_rows={body[0].line - 1}; if they are data, skip_after_header=0."
+        )
+    return Layout(given or first.cells, body, above, warnings)
 
 
 def _refuse_title(head: list[Row], noun: str) -> None:
@@ -130,22 +146,12 @@ def _check_header(header: Row, body: list[Row], noun: str) -> tuple[str, ...]:
     return (f"{doubt} It was taken for the header. {fix}.",) if named else ()
 
 
-def _refuse_second_header(body: list[Row], noun: str) -> None:
-    """Units or names in the first row of data: words, and no number, above columns of numbers."""
-    row = body[0]
-    cells = [row.cell(column) for column in _numeric_columns(body[1:12])]
-    words = [cell for cell in cells if cell.lower() not in GAPS]
-    if (
-        len(set(words)) > 1
-        and len(body) > 3
-        and not any(char.isdigit() for w in words for char in w[:1])
-    ):
-        if not any(map(numbers.is_number, words)):
-            raise Invalid(
-                f"{noun.title()} {row.line} ({row}) has words above columns of numbers. If they "
-                f"are units, set skip_after_header=1; if they are the header, "
-                f"skip_rows={row.line - 1}; if they are data, skip_after_header=0."
-            )
+def _words_above_numbers(rows: list[Row]) -> set[str]:
+    """The first row's cells above columns of numbers, if they are all words: units, or names."""
+    cells = {rows[0].cell(column) for column in _numeric_columns(rows[1:])}
+    words = {cell for cell in cells if cell.lower() not in GAPS}
+    figures = any(word[0].isdigit() or numbers.is_number(word) for word in words)
+    return set() if figures or len(rows) < 3 else words
 
 
 def blank_rows(frame: pl.DataFrame) -> pl.Series:
@@ -166,8 +172,7 @@ def _blank(cells: pl.Series) -> pl.Series:
 
 def finish(frame: pl.DataFrame, layout: Layout, place: Place, options: TableOptions) -> Table:
     """The table in a grid of data rows. `place` names a row of that grid."""
-    blank = blank_rows(frame)
-    kept = (~blank).arg_true()
+    blank = blank_rows(frame) & (not layout.keeps_empty_rows)
     if blank.any():
         frame = frame.filter(~blank)
     frame = frame.head(max(frame.height - (options.skip_footer or 0), 0))
@@ -177,7 +182,10 @@ def finish(frame: pl.DataFrame, layout: Layout, place: Place, options: TableOpti
         for cells, name, written in zip(frame.get_columns(), names, layout.names, strict=True)
         if written or not _blank(cells).all()
     )
-    table = Table(frame, lambda row: place(kept[row]), warnings=layout.warnings)
+    table = Table(frame, lambda row: place((~blank).arg_true()[row]), warnings=layout.warnings)
+    if blank.head(frame.height).any():
+        where = place(blank.arg_true()[0])
+        table = replace(table, passed_over=f"Empty rows, such as {where}, were passed over.")
     if options.skip_footer is None and frame.height > 2:
         _refuse_totals(table)
     _refuse_repeated_header(table)
@@ -195,13 +203,16 @@ def _refuse_totals(table: Table) -> None:
     figures = [name for name, cell in last.items() if numbers.is_number(cell)]
     words = [name for name in last if name not in figures]
     labelled = any(
-        _TOTAL.fullmatch(last[name])
-        and not above[name].cast(pl.String).str.contains(f"(?i)^{_TOTAL.pattern}$").any()
+        re.match(_TOTAL, last[name]) and not above[name].cast(pl.String).str.contains(_TOTAL).any()
         for name in words
     )
     sums = (_is_sum(last[name], above[name]) for name in figures)
     if labelled:
-        bare = len(words) == 1 and last[words[0]].lower().rstrip(":s").endswith("total")
+        bare = (
+            bool(figures)
+            and len(words) == 1
+            and last[words[0]].lower().rstrip(":s").endswith("total")
+        )
         total = bare or any(sums)
     else:
         total = len(figures) > 1 and len(words) < 2 and above.height > 4 and all(sums)
@@ -213,23 +224,15 @@ def _refuse_totals(table: Table) -> None:
 
 
 def _is_sum(cell: str, above: pl.Series) -> bool:
-    for mark in numbers.OTHER_MARK:
-        if total := numbers.read_number(cell, mark):
-            parts = above
-            if above.dtype == pl.String:
-                parts = above.str.strip_chars(SPACES)
-                plain = mark == "." and "," not in cell
-                parts = (
-                    parts.cast(float, strict=False) if plain else numbers.read_numbers(parts, mark)
-                )
-            if (
-                math.isclose(parts.sum(), total, rel_tol=1e-6, abs_tol=0.005)
-                and (parts != 0).sum() > 1
-            ):
-                return True
-            if "," not in cell:
-                break
-    return False
+    mark: numbers.Mark = "," if numbers.read_number(cell, ".") is None else "."
+    total = numbers.read_number(cell, mark)
+    if above.dtype == pl.String:
+        above = above.str.strip_chars(SPACES)
+        plain = numbers.PLAIN.fullmatch(cell)
+        above = above.cast(float, strict=False) if plain else numbers.read_numbers(above, mark)
+    if not total or not math.isclose(above.sum(), total, rel_tol=1e-6, abs_tol=0.005):
+        return False
+    return (above != 0).sum() > 1
 
 
 def _refuse_repeated_header(table: Table) -> None:

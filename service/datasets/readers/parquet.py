@@ -16,8 +16,8 @@ def read(path: Path, _options: TableOptions, settings: Settings) -> Table:
         scan = pl.scan_parquet(path, glob=False)
         width = scan.collect_schema().len()
         check_width(width, settings)
-        # Parquet packs repeats into almost nothing; as text, a cell takes two bytes at the least.
-        if 2 * width * scan.select(pl.len()).collect().item() > settings.max_upload_bytes:
+        # Parquet packs repeats into almost nothing; unpacked, a cell takes four bytes or more.
+        if 4 * width * scan.select(pl.len()).collect().item() > settings.max_upload_bytes:
             raise too_large_unpacked(settings)
         frame = scan.collect()
     except (pl.exceptions.PolarsError, pl.exceptions.PanicException, OSError) as error:

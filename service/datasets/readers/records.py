@@ -6,8 +6,8 @@ never stands in memory as Python objects, and other threads get their turn.
 
 import json
 import re
-from collections.abc import Generator, Iterable, Iterator
-from contextlib import suppress
+from collections.abc import Generator, Iterator
+from functools import partial
 from itertools import chain, islice
 from pathlib import Path
 from typing import Any
@@ -16,20 +16,21 @@ import numpy as np
 import orjson
 import polars as pl
 
-from service.datasets import numbers
-from service.datasets.cells import CellRule, Place, clean, shown
-from service.datasets.dataset import Indices
+from service.datasets.cells import CellRule, Place, shown
 from service.datasets.options import TableOptions, items
-from service.datasets.readers.table import TOKEN_NAMES, TOKENS, Table, check_width, column_names
-from service.errors import Invalid, TooLarge
+from service.datasets.readers.json_columns import Columns, too_deep
+from service.datasets.readers.table import TOKEN_NAMES, TOKENS, Table
+from service.errors import Invalid, listing
 from service.settings import Settings
 
 _SHAPES = 'Send an array of row objects, {"rows": [...]} or {"sequences": [{"token": [...]}]}.'
 _OPENING = re.compile(r'\s*(?:\{\s*"(?P<key>rows|sequences)"\s*:\s*)?\[\s*')
 _BETWEEN = re.compile(r"\s*(?:(?P<end>\])|,)\s*")
 _SPACE = re.compile(r"\s*")
-_DTYPES = {str: pl.String, bool: pl.Boolean, int: pl.Int64, float: pl.Float64}
 _BATCH = 5_000
+_CELLS_A_BYTE = 10  # absent keys cost the file nothing, but each takes a cell
+_FEATURES = CellRule(type="text", exact=True)  # a token's object of features, as JSON text
+Batch = list[dict[str, Any]]
 _decode = json.JSONDecoder().raw_decode
 
 
@@ -42,12 +43,17 @@ def read(path: Path, options: TableOptions, settings: Settings) -> Table:
         return f"line {line}" if options.format == "jsonl" else f"record {record + 1}, line {line}"
 
     try:
-        return _table(_records(text, starts), place, items(options.columns), settings)
+        records = _records(text, starts)
+        head = list(islice(records, 2))
+        sequences = _are_sequences(head, _OPENING.match(text))
+        columns = Columns(settings, most_cells=max(_CELLS_A_BYTE * len(text), 10_000_000))
+        objects = _objects(chain(head, records), items(options.columns), place)
+        return (_sequences if sequences else _rows)(objects, columns, place)
     except json.JSONDecodeError as error:
         where = f"line {error.lineno}, column {error.colno}"
         raise Invalid(f"The JSON is malformed at {where}: {error.msg}. {_SHAPES}") from None
     except RecursionError:
-        raise TooLarge(f"The JSON is nested too deeply. {_SHAPES}") from None
+        raise too_deep(settings) from None
     except (ValueError, orjson.JSONEncodeError) as error:  # half a surrogate pair, endless digits
         raise Invalid(f"The JSON holds a value that cannot be read: {error}.") from None
 
@@ -101,44 +107,48 @@ def _unwrapped(value: object) -> list[Any]:
     return [value]
 
 
-def _table(records: Iterator[Any], place: Place, names: list[str], settings: Settings) -> Table:
-    columns = _Columns(settings)
-    lengths: list[int] = []
-    sequences, seen = None, 0
-    while batch := list(islice(records, _BATCH)):
-        batch = [_object(record, names, place, seen + n) for n, record in enumerate(batch)]
-        if sequences is None:
-            values = batch[0].values()
-            sequences = bool(values) and all(isinstance(value, list) for value in values)
-            sequences |= isinstance(batch[0].get("token", batch[0].get("tokens")), list)
-        if sequences:
-            sizes = [_length(record, place, seen + n) for n, record in enumerate(batch)]
-            columns.add(_token_cells(batch, sizes), sum(sizes))
-            lengths += sizes
-        else:
-            columns.add(
-                ((key, [row.get(key) for row in batch]) for key in _keys(batch)), len(batch)
-            )
-        seen += len(batch)
-    frame = columns.frame()
-    if not sequences:
-        return Table(frame, place, quoted=True, nested=columns.nested)
-    return _sequences(frame, columns.nested, np.array(lengths, dtype=np.int64), place)
+def _are_sequences(head: list[Any], opening: re.Match[str] | None) -> bool:
+    """Unless the text says, records are sequences if they hold tokens, or only arrays."""
+    if opening and opening["key"]:
+        return opening["key"] == "sequences"
+    first = head[0] if head and isinstance(head[0], dict) else {}
+    if any(isinstance(first.get(name), list) for name in TOKEN_NAMES):
+        return True
+    if not opening and len(head) == 1 and any(isinstance(v, list | dict) for v in first.values()):
+        raise Invalid(
+            f"The JSON is one object with the keys {listing(first)}. {_SHAPES} "
+            'From pandas, use to_json(orient="records").'
+        )
+    return bool(first) and all(isinstance(value, list) for value in first.values())
 
 
-def _object(record: object, names: list[str], place: Place, number: int) -> dict[str, Any]:
-    if isinstance(record, dict):
-        return record
-    if isinstance(record, list) and names and len(record) == len(names):
-        return dict(zip(names, record, strict=True))
-    raise Invalid(
-        f"{place(number).capitalize()} is {shown(record)}, not an object. {_SHAPES} "
-        "Rows that are arrays need a name for each value, from columns=a,b,…"
-    )
+def _objects(records: Iterator[Any], names: list[str], place: Place) -> Iterator[Batch]:
+    """The records as objects, a batch at a time."""
+
+    def named(number: int, record: object) -> dict[str, Any]:
+        if isinstance(record, list) and names and len(record) == len(names):
+            return dict(zip(names, record, strict=True))
+        raise Invalid(
+            f"{place(number).capitalize()} is {shown(record)}, not an object. {_SHAPES} "
+            "Rows that are arrays need a name for each value, from columns=a,b,…"
+        )
+
+    objects = (r if isinstance(r, dict) else named(n, r) for n, r in enumerate(records))
+    return iter(lambda: list(islice(objects, _BATCH)), [])
 
 
-def _keys(batch: list[dict[str, Any]]) -> Iterable[str]:
-    return dict.fromkeys(chain.from_iterable(batch))
+def _rows(batches: Iterator[Batch], columns: Columns, place: Place) -> Table:
+    for batch in batches:
+        columns.add(_keys(batch), partial(_row_cells, batch), len(batch))
+    return Table(columns.frame(), place, quoted=True, nested=columns.nested)
+
+
+def _keys(batch: Batch) -> list[str]:
+    return list(dict.fromkeys(chain.from_iterable(batch)))
+
+
+def _row_cells(batch: Batch, key: str) -> list[Any]:
+    return [row.get(key) for row in batch]
 
 
 def _length(record: dict[str, Any], place: Place, number: int) -> int:
@@ -149,104 +159,30 @@ def _length(record: dict[str, Any], place: Place, number: int) -> int:
     return next(iter(sizes.values()))
 
 
-def _token_cells(batch: list[dict[str, Any]], sizes: list[int]) -> Iterator[tuple[str, list[Any]]]:
+def _token_cells(batch: Batch, sizes: list[int], key: str) -> list[Any]:
     """A cell for each token. A value that is no array, such as an id, holds for its sequence."""
-    for key in _keys(batch):
-        values = zip((record.get(key) for record in batch), sizes, strict=True)
-        yield key, [*chain.from_iterable(v if isinstance(v, list) else [v] * n for v, n in values)]
+    values = zip(_row_cells(batch, key), sizes, strict=True)
+    return [*chain.from_iterable(v if isinstance(v, list) else [v] * n for v, n in values)]
 
 
-def _sequences(frame: pl.DataFrame, nested: set[str], lengths: Indices, place: Place) -> Table:
-    ends = np.cumsum(lengths)
-    strings = [cells.name for cells in frame if cells.dtype == pl.String]
-    words = [name for name in strings if name not in nested]
-    named = [name for name in frame.columns if name.lower() in TOKEN_NAMES and name not in nested]
+def _sequences(batches: Iterator[Batch], columns: Columns, place: Place) -> Table:
+    sizes: list[int] = []
+    for batch in batches:
+        more = [_length(record, place, n) for n, record in enumerate(batch, len(sizes))]
+        columns.add(_keys(batch), partial(_token_cells, batch, more), sum(more))
+        sizes += more
+    frame, lengths = columns.frame(), np.array(sizes, dtype=np.int64)
+    plain = [name for name in frame.columns if name not in columns.nested]
+    words = [name for name in plain if frame[name].dtype == pl.String]
+    named = [name for name in plain if name.lower() in TOKEN_NAMES]
     first = [name for name in frame.columns[:1] if name in words and name != "tag"]
-    token = next(iter(named + first), None)
-    declared = dict.fromkeys(words, TOKENS) | dict.fromkeys(
-        nested, CellRule(type="text", exact=True)
-    )
-    empty = np.flatnonzero(lengths == 0)
+    empty = [place(n) for n in np.flatnonzero(lengths == 0)[:1]]
     return Table(
         frame,
-        lambda row: place(int(np.searchsorted(ends, row, side="right"))),
+        lambda row: place(int(np.searchsorted(np.cumsum(lengths), row, side="right"))),
         quoted=True,
-        declared=declared,
+        declared=dict.fromkeys(words, TOKENS) | dict.fromkeys(columns.nested, _FEATURES),
         lengths=lengths[lengths > 0],
-        token=token,
-        warnings=(f"Empty sequences were left out, the first at {place(empty[0])}.",)
-        if len(empty)
-        else (),
+        token=next(iter(named + first), None),
+        warnings=tuple(f"Empty sequences were left out, the first at {at}." for at in empty),
     )
-
-
-class _Columns:
-    """Gathers batches of JSON values into columns."""
-
-    def __init__(self, settings: Settings) -> None:
-        self.nested: set[str] = set()
-        """The columns that hold arrays or objects, which are kept as their JSON text."""
-        self._settings = settings
-        self._parts: dict[str, list[pl.Series]] = {}
-        self._height = 0
-
-    def add(self, columns: Iterable[tuple[str, list[Any]]], height: int) -> None:
-        absent = set(self._parts)
-        for key, values in columns:
-            if key not in self._parts:
-                self._parts[key] = [_nulls(self._height)]
-                check_width(len(self._parts), self._settings)
-            self._parts[key].append(self._series(key, values))
-            absent.discard(key)
-        for key in absent:
-            self._parts[key].append(_nulls(height))
-        self._height += height
-
-    def _series(self, key: str, values: list[Any]) -> pl.Series:
-        kinds = set(map(type, values)) - {type(None)}
-        if kinds & {list, dict}:
-            self.nested.add(clean(key))
-        elif not kinds:
-            return _nulls(len(values))
-        elif kinds == {int, float}:
-            return pl.Series(values, dtype=pl.Float64, strict=False)
-        elif len(kinds) == 1:
-            with suppress(OverflowError, TypeError):  # integers beyond 64 bits are codes
-                return pl.Series(values, dtype=_DTYPES[kinds.pop()])
-        return _spelled(values)
-
-    def frame(self) -> pl.DataFrame:
-        names = column_names(list(self._parts))
-        return pl.DataFrame(
-            _joined(parts).alias(name)
-            for name, parts in zip(names, self._parts.values(), strict=True)
-        )
-
-
-def _nulls(length: int) -> pl.Series:
-    return pl.Series(dtype=pl.Null).extend_constant(None, length)
-
-
-def _spelled(values: Iterable[Any]) -> pl.Series:
-    """Values of mixed kinds as text, so that the cell rules judge them as they would in a CSV."""
-
-    def spell(value: Any) -> str | None:
-        if value is None or value != value:
-            return None
-        if isinstance(value, bool | list | dict):
-            return orjson.dumps(value).decode()
-        return value if isinstance(value, str) else numbers.spell(value)
-
-    texts = [spell(value) for value in values]
-    "".join(filter(None, texts)).encode()  # refuses half a surrogate pair
-    return pl.Series(texts, dtype=pl.String)
-
-
-def _joined(parts: list[pl.Series]) -> pl.Series:
-    dtypes = {part.dtype for part in parts} - {pl.Null()}
-    if dtypes == {pl.Int64(), pl.Float64()}:
-        dtypes = {pl.Float64()}
-    if len(dtypes) == 1:
-        dtype = dtypes.pop()
-        return pl.concat([part.cast(dtype) for part in parts])
-    return pl.concat([part if part.dtype == pl.String else _spelled(part) for part in parts])

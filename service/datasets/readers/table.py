@@ -31,6 +31,8 @@ class Table:
     sparse: csr_array | None = None
     first_index: int = 1
     warnings: tuple[str, ...] = ()
+    passed_over: str | None = None
+    """Tells of empty rows, which matter to whoever counts on an answer for each line."""
 
 
 def check_width(width: int, settings: Settings) -> None:
@@ -50,6 +52,8 @@ def column_names(written: Sequence[str]) -> list[str]:
                 f"{count} columns are named '{name}'. Rename them in the file, or for a CSV or "
                 "a sheet give all the names with columns=a,b,… and header=true."
             )
+        if name.startswith("^") and name.endswith("$"):  # Polars would take it for a pattern
+            raise Invalid(f"A column's name cannot begin with ^ and end with $. Rename '{name}'.")
     if any("\0" in name for name in names):
         raise Invalid("A column's name holds a NUL. If the file is UTF-16, set encoding=utf-16.")
     return names

@@ -13,9 +13,10 @@ import fastexcel
 import polars as pl
 
 from service.datasets.cells import SPACES, match_names
+from service.datasets.notation import has_decimal_commas
 from service.datasets.options import TableOptions
 from service.datasets.readers import grid
-from service.datasets.readers.table import Table, too_large_unpacked
+from service.datasets.readers.table import Table, check_width, too_large_unpacked
 from service.errors import Invalid, listing
 from service.settings import Settings
 
@@ -49,6 +50,7 @@ def read(path: Path, options: TableOptions, settings: Settings) -> Table:
         raise Invalid(
             "The file cannot be read as an xlsx workbook. Save it as .xlsx, without a password."
         ) from None
+    check_width(table.frame.width, settings)
     warnings = list(table.warnings)
     if options.sheet is None and sum(other.visible and other.n_cells > 0 for other in sheets) > 1:
         warnings.append(f"Only the sheet '{sheet.name}' was read. Set sheet to read another.")
@@ -120,13 +122,9 @@ def _read_sheet(book: fastexcel.ExcelReader, name: str, options: TableOptions) -
         for row in islice(filled, grid.HEAD_ROWS + (options.skip_after_header or 0))
     ]
     layout = grid.find_layout(head, options, "row")
-    start = layout.body[0].line - 1 if layout.body else frame.height
+    start = layout.above if layout.keeps_empty_rows else layout.body[0].line - 1
     cells = frame[start:].get_columns()[: len(layout.names)]
-    if (
-        layout.body
-        and any(column.str.contains(",", literal=True).any() for column in cells)
-        or options.decimal == ","
-    ):
+    if layout.body and (options.decimal == "," or has_decimal_commas(frame[start:])):
         cells = _with_real_numbers(book, name, start, cells)
     return grid.finish(pl.DataFrame(cells), layout, lambda row: f"row {start + row + 1}", options)
 

@@ -1,0 +1,61 @@
+import numpy as np
+import pytest
+
+from service.datasets import parts, store
+from tests.service.datasets.files import read
+
+pytestmark = pytest.mark.sqlite_only
+
+FILES = {
+    "csv": "*,ends,on,ok\n" + "".join(f"{n},{n / 4},2024-01-{n + 10},true\n" for n in range(11)),
+    "conll": "\n".join("".join(f"w{n}{m} T\n" for m in range(n)) for n in (1, 2, 7, 1, 3)),
+    "libsvm": "1\n" + "".join(f"{n % 2} {n + 1}:0.1 40:{n}.5\n" for n in range(10)),
+}
+
+
+@pytest.fixture(params=FILES)
+def stored(request, service, monkeypatch):
+    """A dataset that is stored in several parts, and its id."""
+    monkeypatch.setattr(parts, "_LEAST_ROWS", 4)
+    monkeypatch.setattr(parts, "_PART_BYTES", 0)
+    dataset = read(FILES[request.param], request.param)
+    return dataset, store.save_dataset(service.db, dataset, "parts").id
+
+
+def contents(*datasets):
+    return (
+        [row for dataset in datasets for row in dataset.frame.rows(named=True)],
+        [n for dataset in datasets if dataset.lengths is not None for n in dataset.lengths],
+        [r for d in datasets if d.sparse is not None for r in d.sparse.toarray().tolist()],
+    )
+
+
+def test_a_dataset_comes_back_as_it_was_read(service, stored):
+    dataset, dataset_id = stored
+    loaded = store.load_dataset(service.db, dataset_id)
+    assert contents(loaded) == contents(dataset)
+    assert (loaded.columns, loaded.token) == (dataset.columns, dataset.token)
+    assert contents(loaded.take(np.array([3, 1]))) == contents(dataset.take(np.array([3, 1])))
+
+
+def test_only_the_columns_asked_for_are_loaded(service, stored):
+    dataset, dataset_id = stored
+    last = dataset.columns[-1].name
+    loaded = store.load_dataset(service.db, dataset_id, [last, "absent"])
+    assert loaded.frame.equals(dataset.frame[last].to_frame())
+    assert loaded.column(last) == dataset.column(last)
+
+
+def test_batches_add_up_to_the_dataset(service, stored):
+    dataset, dataset_id = stored
+    batches = list(store.dataset_batches(service.db, dataset_id, 3))
+    assert contents(*batches) == contents(dataset)
+    assert all(batch.n_rows <= 3 or len(batch) == 1 for batch in batches)
+
+
+def test_a_preview_runs_across_parts(service, stored):
+    dataset, dataset_id = stored
+    everything = store.preview(service.db, dataset_id, 0, 100)
+    assert len(everything) == dataset.n_rows
+    assert store.preview(service.db, dataset_id, 5, 5) == everything[5:10]
+    assert store.preview(service.db, dataset_id, 99, 5) == []
