@@ -41,9 +41,8 @@ def _summed_hessian(
     def chunk(first: int) -> Array:
         rows = slice(first, min(first + length, stop))
         X = loss.X[rows]
-        weights = np.ones(X.shape[0]) if loss.weights is None else loss.weights[rows]
         shares = loss.probabilities(planes, X)
-        return _chunk_hessian(loss.standardised(X), shares, weights / loss.mass, pooled)
+        return _chunk_hessian(loss.standardised(X), shares, loss.row_shares[rows], pooled)
 
     matrix = chunk(start)
     for first in range(start + length, stop, length):
@@ -70,7 +69,7 @@ def hessian(loss: LinearLikelihood, point: Array) -> Array | Callable[[Array], A
     if loss.size <= MAX_ORDER:
         return hessian_matrix(loss, point)
     shares = loss.probabilities(loss.planes(point), loss.X)
-    weighted = shares if loss.weights is None else shares * loss.weights[:, None]
+    weighted = shares * loss.row_shares[:, None]
 
     def multiply(vector: Array) -> Array:
         planes, product = loss.planes(vector), np.empty(loss.size)
@@ -78,7 +77,7 @@ def hessian(loss: LinearLikelihood, point: Array) -> Array | Callable[[Array], A
         moves -= (moves * shares).sum(axis=1, keepdims=True)
         moves *= weighted
         table = np.append(loss.X.T @ moves, moves.sum(axis=0))
-        from_table(table, loss.centres, loss.scales / loss.mass, loss.outputs, product)
+        from_table(table, loss.centres, loss.scales, loss.outputs, product)
         return product
 
     return multiply

@@ -14,14 +14,14 @@ WINDOW = 32
 @inline
 def _locate(value: float, j: int, firsts: Array, lows: Array, highs: Array) -> int:
     """The indicator of column `j` that holds the value, or -1. NaN counts as inf."""
-    key, first = (value if value == value else np.inf), np.int64(item(firsts, j))
+    key, first = (value if value == value else np.inf), item(firsts, j)
     count = item(firsts, j + 1) - first
     while count > WINDOW:
         half = count >> 1
         first += half * (item(lows, first + half) <= key)
         count -= half
     passed = lowest_bit(bits(load(lows, first, WINDOW) > key) | 1 << count)
-    found = first + max(np.int64(passed) - 1, 0)
+    found: int = first + max(passed - 1, 0)
     return found if (passed > 0) & (key <= item(highs, found)) else -1
 
 
@@ -49,7 +49,7 @@ def fire(
         for slot in range(extra):
             found[base + slot] = _locate(0.0, full[slot], firsts, lows, highs)
         for at in range(begin, end):
-            j = np.int64(item(columns, at)) if edges.size else at - begin
+            j = item(columns, at) if edges.size else at - begin
             value, slot, own = item(values, at), item(slots, j), np.uint64(at + (i + 1) * extra)
             found[own] = -1
             if value != 0 or slot >= 0:

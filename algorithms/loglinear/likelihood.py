@@ -102,6 +102,11 @@ class LinearLikelihood:
         return self.y.size if self.weights is None else float(self.weights.sum())
 
     @cached_property
+    def row_shares(self) -> Array:
+        """P̃(x): the weights, scaled to sum to 1."""
+        return (np.ones(self.y.size) if self.weights is None else self.weights) / self.mass
+
+    @cached_property
     def class_shares(self) -> Array:
         return np.bincount(self.y, self.weights, max(self.outputs, 2)) / self.mass
 

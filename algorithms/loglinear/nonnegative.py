@@ -18,14 +18,11 @@ from algorithms.optimize import ScalingForm, round_totals
 def rescaled(loss: LinearLikelihood) -> LinearLikelihood:
     """The same loss, with features whose non-zero values have a mean square of 1.
 
-    A sparse feature is centred only if it is mostly non-zero, so that the matrix stays sparse.
+    Only features that are mostly non-zero are centred, so a sparse matrix stays sparse.
     """
     means, deviations = loss.moments
-    centres, filled = loss.centres, 1.0
-    if sparse.issparse(loss.X):
-        weights = np.ones(loss.y.size) if loss.weights is None else loss.weights
-        filled = weights @ (loss.X != 0) / loss.mass
-        centres, filled = centres * (filled > 0.5), np.where(filled > 0.5, 1.0, filled)
+    filled = loss.row_shares @ (loss.X != 0)
+    centres, filled = loss.centres * (filled > 0.5), np.where(filled > 0.5, 1.0, filled)
     scales = loss.scales.copy()
     spreads = np.hypot(means - centres, deviations)
     np.divide(np.sqrt(filled), spreads, out=scales[:-1], where=scales[:-1] > 0)
@@ -44,7 +41,7 @@ def _split(loss: LinearLikelihood) -> tuple[Matrix, Matrix]:
 
 def scaling_form(loss: LinearLikelihood, n_totals: int) -> ScalingForm:
     """The features of a `rescaled` loss, with rows grouped by the total that their f# rounds to."""
-    weights = (np.ones(loss.y.size) if loss.weights is None else loss.weights) / loss.mass
+    weights = loss.row_shares
     positive, negative = _split(loss)
     ups, downs = positive.sum(axis=1), negative.sum(axis=1)
     sums = np.maximum(ups, downs) if loss.outputs == 1 else ups + (loss.outputs - 1) * downs

@@ -110,6 +110,11 @@ class LogLinear(Classifier):
                 best = _fastest(*problem, self._begin(_OBJECTIVE))
             else:
                 best = self._minimise(*problem, partial(hessian, loss), partial(scaling_form, loss))
+        if loss.outputs > 1:
+            # Adding the same to every class changes no probability, so take the weights that sum
+            # to zero. L1 has its own preference, for all but the intercepts.
+            by_feature = best.reshape(-1, loss.outputs)[-1 if l1 else 0 :]
+            by_feature -= by_feature.mean(axis=1, keepdims=True)
         return loss.planes(best)
 
 

@@ -13,6 +13,10 @@ from algorithms.core.softmax import position_of, top_score
 _AHEAD = 8
 
 
+#: Whether to use the dual form, to learn an intercept, and to average.
+Options = tuple[bool, bool, bool]
+
+
 @kernel
 def shuffle(order: Array, seed: int) -> None:
     """Shuffle each row of `order` (Fisher and Yates), on a linear congruential stream."""
@@ -38,7 +42,7 @@ def _update(
     else:
         begin, end = extent(rows, i)
         for at in range(begin, end):
-            j = np.int64(item(columns, at)) if edges.size else at - begin
+            j = item(columns, at) if edges.size else at - begin
             table[np.uint64(j * outputs + k)] += step * item(values, at)
 
 
@@ -52,7 +56,7 @@ def sweep(
     tables: tuple[Array, Array],
     outputs: int,
     clock: int,
-    options: tuple[bool, bool, bool],
+    options: Options,
     scores: Array,
     results: Array,
 ) -> None:
@@ -67,22 +71,22 @@ def sweep(
     (table, timed), (dual, bias, average) = tables, options
     for epoch in range(len(order)):
         for visit in range(epoch * order.shape[1], (epoch + 1) * order.shape[1]):
-            i, soon = np.int64(item(order, visit)), item(order, min(visit + _AHEAD, order.size - 1))
+            i, soon = item(order, visit), item(order, min(visit + _AHEAD, order.size - 1))
             later = item(order, min(visit + 2 * _AHEAD, order.size - 1))
-            fetch(rows, np.int64(soon))
+            fetch(rows, soon)
             prefetch(y, soon)
             prefetch(rows[2], later if rows[2].size else 0)
-            label, rival, sign = np.int64(item(y, i)), np.int64(0), 1.0
+            label, rival, sign = item(y, i), 0, 1.0
             if outputs == 1:
-                label, sign = np.int64(0), 2.0 * label - 1.0
+                label, sign = 0, 2.0 * label - 1.0
                 margin = sign * dot(rows, i, table)
             else:
-                score_row(rows, i, table, outputs, scores, np.int64(0))
+                score_row(rows, i, table, outputs, scores, 0)
                 own, scores[label] = scores[label], -np.inf
-                top = top_score(scores, np.int64(0), outputs)
+                top = top_score(scores, 0, outputs)
                 margin = own - top
                 if not margin > 0:
-                    rival = position_of(top, scores, np.int64(0), outputs)
+                    rival = position_of(top, scores, 0, outputs)
             if margin > 0:
                 continue
             weight = item(weights, i) if weights.size else 1.0

@@ -19,7 +19,7 @@ from algorithms.core.linear import NOTHING, Hyperplanes, LinearClassifier, colum
 from algorithms.core.params import param
 from algorithms.core.progress import StopReason, report
 from algorithms.core.rows import LANES, as_rows, empty_table
-from algorithms.perceptron.kernels import shuffle, sweep
+from algorithms.perceptron.kernels import Options, shuffle, sweep
 
 _MAX_DUAL_ROWS = 12_000
 #: Epochs over few rows go to the kernel in groups of about this many visits.
@@ -30,7 +30,7 @@ class _Learner:
     """The weights while they are learned, with η = 1: from a start of zero, η only scales them."""
 
     def __init__(
-        self, X: Matrix, y: Array, weights: Array | None, outputs: int, options: tuple[bool, ...]
+        self, X: Matrix, y: Array, weights: Array | None, outputs: int, options: Options
     ) -> None:
         self.X, self.y, self.outputs, self.options = X, y, outputs, options
         self.weights = NOTHING if weights is None else weights
