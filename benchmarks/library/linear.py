@@ -57,20 +57,29 @@ _SHAPES = [
 
 SWEEP = [
     *(
-        Case(f"logistic regression, {shape}", maker, fit(LOGISTIC()), peers=_solvers(*solvers))
+        Case(
+            work=f"logistic regression, {shape}",
+            data=maker,
+            ours=fit(LOGISTIC()),
+            peers=_solvers(*solvers),
+        )
         for shape, maker, solvers in _SHAPES
     ),
     *(
         Case(
-            f"perceptron, 10 epochs, {shape}",
-            maker,
-            fit(PERCEPTRON()),
+            work=f"perceptron, 10 epochs, {shape}",
+            data=maker,
+            ours=fit(PERCEPTRON()),
             peers={"scikit-learn": fit(PEER_PERCEPTRON())},
         )
         for shape, maker, _ in _SHAPES
     ),
     *(
-        Case(f"{solver}, 20k × 20", partial(data.blobs, 20_000, 20), fit(LOGISTIC(solver=solver)))
+        Case(
+            work=f"{solver}, 20k × 20",
+            data=partial(data.blobs, 20_000, 20),
+            ours=fit(LOGISTIC(solver=solver)),
+        )
         for solver in ("lbfgs", "newton", "gd", "gis", "iis")
     ),
     Case(
@@ -92,8 +101,8 @@ SWEEP = [
         peers={"scikit-learn": predict(PEER_LOGISTIC())},
     ),
     Case(
-        "logistic regression, explain, 1k × 20",
-        partial(data.linear, 10_000, 20),
-        explain(LOGISTIC()),
+        work="logistic regression, explain, 1k × 20",
+        data=partial(data.linear, 10_000, 20),
+        ours=explain(LOGISTIC()),
     ),
 ]
