@@ -48,7 +48,7 @@ def create_datasets() -> None:
     op.create_table(
         "datasets",
         key("id"),
-        required("name", sa.Text),
+        required("name", sa.Text, index=True),
         required("created_at", sa.DateTime),
         required("blob_id", sa.Text, sa.ForeignKey("blobs.id"), index=True),
         required("document", sa.Text),

@@ -48,7 +48,7 @@ datasets = Table(
     "datasets",
     metadata,
     Column("id", Name, primary_key=True),
-    Column("name", Name, nullable=False),
+    Column("name", Name, nullable=False, index=True),
     Column("created_at", Moment, nullable=False, default=now),
     Column("blob_id", ForeignKey("blobs.id"), nullable=False, index=True),
     Column("document", Document, nullable=False),

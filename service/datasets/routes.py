@@ -42,10 +42,10 @@ _BODY = {
     "required": True,
     "description": "The file, plain or gzipped: as the field `file` of a form, or as the body.",
     "content": {
+        "text/csv": {"schema": {"type": "string"}, "example": _CSV},
         "multipart/form-data": {
             "schema": {"type": "object", "properties": {"file": _FILE}, "required": ["file"]}
         },
-        "text/csv": {"schema": {"type": "string"}, "example": _CSV},
         "application/json": {
             "schema": {"anyOf": [{"type": "object"}, {"type": "array", "items": {}}]},
             "examples": {
@@ -112,6 +112,7 @@ def list_datasets(db: Db, paging: Paging) -> Page[DatasetDocument]:
 
 @router.get("/{id}", summary="Get a dataset's profile", responses=problems(NotFound))
 def get_dataset(id: str, db: Db) -> DatasetDocument:
+    """A name in place of the id stands for the newest dataset that has it."""
     return store.get_dataset(db, id)
 
 

@@ -73,6 +73,7 @@ def save_dataset(db: Database, dataset: Dataset, name: str) -> DatasetDocument:
 
 
 def get_dataset(db: Database, dataset_id: str) -> DatasetDocument:
+    """By its id, or the newest by its name. A job keeps the `id`, since a name may move on."""
     return _find(db, dataset_id)[0]
 
 
@@ -87,7 +88,7 @@ def list_datasets(
 
 def delete_dataset(db: Database, dataset_id: str) -> None:
     """Models that were trained on it keep working."""
-    _, blob_id = _find(db, dataset_id)
+    _, blob_id = _find(db, dataset_id, by_name=False)
     with db.write() as connection:
         refuse_if_in_use(connection, dataset_id)
         connection.execute(datasets.delete().where(datasets.c.id == dataset_id))
@@ -135,16 +136,19 @@ def _objects(part: Dataset, start: int, stop: int) -> list[dict[str, Any]]:
     return rows
 
 
-def _find(db: Database, dataset_id: str) -> tuple[DatasetDocument, str]:
+def _find(db: Database, ref: str, *, by_name: bool = True) -> tuple[DatasetDocument, str]:
+    """The dataset with this id, or else the newest with this name, and the id of its blob."""
+    is_id = re.fullmatch(ID_PATTERN, ref)
     row = None
-    if re.fullmatch(ID_PATTERN, dataset_id):
-        query = select(datasets.c.document, datasets.c.blob_id).where(datasets.c.id == dataset_id)
+    if is_id or (by_name and "\0" not in ref):
+        query = select(datasets.c.document, datasets.c.blob_id).order_by(datasets.c.id.desc())
+        query = query.where((datasets.c.id if is_id else datasets.c.name) == ref).limit(1)
         with db.read() as connection:
             row = connection.execute(query).first()
     if row is None:
         raise NotFound(
-            f"There is no dataset {dataset_id[:80]!r}. Give the id (ds_…) that the upload "
-            "returned; GET /v1/datasets lists them."
+            f"There is no dataset {'' if by_name else 'with the id '}{ref[:80]!r}. Give the id "
+            "(ds_…) that the upload returned; GET /v1/datasets lists them."
         )
     return DatasetDocument.model_validate(row.document), row.blob_id
 

@@ -109,3 +109,9 @@ def test_an_upload_past_the_limit_is_refused_with_or_without_a_length(start_serv
         reply = client.post(URL, content=content)
         assert reply.status_code == 413
         says(reply.json()["detail"], "TENFOLD_MAX_UPLOAD_BYTES")
+
+
+def test_a_name_stands_for_its_newest_dataset_except_to_delete(client):
+    _, newest = (client.post(URL, content=CSV, params={"name": "trees"}).json() for _ in range(2))
+    assert client.get(f"{URL}/trees").json() == newest
+    assert client.delete(f"{URL}/trees").status_code == 404
