@@ -13,7 +13,7 @@ import numpy as np
 
 from algorithms.core.arrays import Array
 from algorithms.core.intrinsics import prefetch
-from algorithms.core.jit import exact_kernel, inline
+from algorithms.core.jit import bare, exact_kernel, inline
 from algorithms.core.rows import LANES, Rows, extent, padded
 from algorithms.core.simd import fma, item, lane, load, load_first, minimum, select, splat, store
 from algorithms.core.softmax import position_of, softmax, top_score
@@ -27,6 +27,10 @@ SEEN, ORIGIN, SUM, SQUARES, MISSING = range(5)
 # Counts and squared distances are held below this, so that no input gives an infinite score.
 _LARGEST = 1e290
 _BLOCK = 64
+
+
+class _Classes(float):
+    """A vector of figures for consecutive classes. `inline` must know that it is no array."""
 
 
 @inline
@@ -55,6 +59,7 @@ def zero_slots(plan: Array, levels: Array, columns: Array) -> Array:
 
 
 @exact_kernel
+@bare
 def tally_cells(
     start: int,
     stop: int,
@@ -99,6 +104,7 @@ def tally_cells(
 
 
 @exact_kernel
+@bare
 def tally_gaussians(
     start: int, stop: int, X: Array, labels: Array, shares: Array, moments: Array
 ) -> None:
@@ -127,11 +133,11 @@ def tally_gaussians(
 @inline
 def _term(
     plan: Array, levels: Array, curves: Array, log_p: Array, n: int, column: int, x: float, k: int
-) -> Array:
+) -> _Classes:
     """log P(x | class) of one cell, for a vector of the `n` classes from `k` on."""
     kind, place = item(plan, 3 * column), np.int64(item(plan, 3 * column + 1))
     if x != x:
-        term: Array = splat(0.0)
+        term: _Classes = splat(0.0)
     elif kind == GAUSSIAN:
         at = 3 * place * n + k
         z = (x - load(curves, at)) * load(curves, at + n)
@@ -163,6 +169,52 @@ def cell_terms(
 
 
 @exact_kernel
+@bare
+def _score(
+    rows: Rows,
+    first: int,
+    count: int,
+    plan: Array,
+    levels: Array,
+    curves: Array,
+    log_p: Array,
+    base: Array,
+    visited: Array,
+    folded: Array,
+    block: Array,
+    stride: int,
+) -> None:
+    """Fill `block` (count, stride) with log P(x, class) for the rows from `first` on.
+
+    Sums start from `base`. The absent cells of a sparse row are zeros: their terms are in `base`
+    already for the columns that are `folded`, and are added one by one for those `visited`.
+    """
+    values, columns, edges, _ = rows
+    n = base.size
+    for b in range(count):
+        begin, end = extent(rows, first + b)
+        for k in range(0, n, LANES):
+            total = load_first(base, k, n - k)
+            if edges.size:
+                for at in range(begin, end):
+                    column = np.int64(item(columns, at))
+                    total += _term(plan, levels, curves, log_p, n, column, item(values, at), k)
+                    if item(folded, column):
+                        total -= _term(plan, levels, curves, log_p, n, column, 0.0, k)
+                at = begin
+                for position in range(visited.size):
+                    column = item(visited, position)
+                    while at < end and item(columns, at) < column:
+                        at += 1
+                    if at == end or item(columns, at) != column:
+                        total += _term(plan, levels, curves, log_p, n, column, 0.0, k)
+            else:
+                for at in range(begin, end):
+                    total += _term(plan, levels, curves, log_p, n, at - begin, item(values, at), k)
+            store(block, b * stride + k, total)
+
+
+@exact_kernel
 def classify(
     start: int,
     stop: int,
@@ -179,40 +231,17 @@ def classify(
     probabilities: Array,
     log_density: Array,
 ) -> None:
-    """Fill in each row's best class, log P(x, class), P(class | x) and log P(x).
-
-    Sums start from `base`. The absent cells of a sparse row are zeros: their terms are in `base`
-    already for the columns that are `folded`, and are added one by one for those `visited`.
-    """
-    values, columns, edges, width = rows
-    n = joint.shape[1]
+    """Fill in each row's best class, log P(x, class), P(class | x) and log P(x)."""
+    n = base.size
+    # `softmax` needs two classes, so a lone component gets an impossible rival.
     outputs = max(n, 2)
     stride, length = padded(outputs), min(_BLOCK, stop - start)
     block, tops, sums = np.empty(length * stride), np.empty(length), np.empty(length)
     for first in range(start, stop, _BLOCK):
         count = min(_BLOCK, stop - first)
-        for b in range(count):
-            begin, end = extent(rows, first + b)
-            for k in range(0, n, LANES):
-                total = load_first(base, k, n - k)
-                if edges.size:
-                    for at in range(begin, end):
-                        column = np.int64(item(columns, at))
-                        total += _term(plan, levels, curves, log_p, n, column, item(values, at), k)
-                        if item(folded, column):
-                            total -= _term(plan, levels, curves, log_p, n, column, 0.0, k)
-                    at = begin
-                    for position in range(visited.size):
-                        column = item(visited, position)
-                        while at < end and item(columns, at) < column:
-                            at += 1
-                        if at == end or item(columns, at) != column:
-                            total += _term(plan, levels, curves, log_p, n, column, 0.0, k)
-                else:
-                    for column in range(width):
-                        x = item(values, begin + column)
-                        total += _term(plan, levels, curves, log_p, n, column, x, k)
-                store(block, b * stride + k, total)
+        _score(
+            rows, first, count, plan, levels, curves, log_p, base, visited, folded, block, stride
+        )
         for b in range(count):
             if n == 1:
                 block[b * stride + 1] = -np.inf

@@ -120,8 +120,9 @@ def _tally(X: Matrix, layout: Layout, labels: Array, shares: Array, totals: Arra
     if is_sparse and layout.discrete.size:
         discrete = np.searchsorted(np.flatnonzero(layout.kinds != GAUSSIAN), layout.discrete)
         counts[:, layout.zero_slots] += _absent(totals, layout.by_column(counts)[:, discrete])
-    if not (spread.squares.max(initial=0) < 1e300 and np.abs(spread.means).max(initial=0) < 1e140):
-        raise ValueError("The values are too large to be squared; divide them by a constant.")
+    sizes = (counts, 1e280), (spread.squares, 1e280), (np.abs(spread.means), 1e140)
+    if not all(values.max(initial=0) < limit for values, limit in sizes):
+        raise ValueError("The values are too large to be summed; divide them by a constant.")
     return Tally(totals, counts, spread)
 
 

@@ -1,0 +1,93 @@
+import threading
+from concurrent.futures import ThreadPoolExecutor
+
+import numpy as np
+import pytest
+from threadpoolctl import threadpool_info
+
+from algorithms.core import threads
+from algorithms.core.barrier import meet
+from algorithms.core.jit import kernel
+from algorithms.core.threads import run_blocks, run_each, run_team, serial_blas, thread_count
+
+
+@pytest.fixture(autouse=True)
+def _four_cores(monkeypatch):
+    with ThreadPoolExecutor(4) as pool:
+        monkeypatch.setattr(threads, "_cores", lambda: 4)
+        monkeypatch.setattr(threads, "_pool", lambda: pool)
+        yield
+
+
+def test_results_come_in_the_order_of_the_items():
+    assert run_each(lambda item: item * item, range(100)) == [item * item for item in range(100)]
+    assert run_each(str, []) == []
+
+
+def test_items_run_at_once_on_a_thread_for_each_core():
+    together = threading.Barrier(4, timeout=60)
+    assert sorted(run_each(lambda _: together.wait(), range(4))) == [0, 1, 2, 3]
+
+
+@pytest.mark.parametrize(
+    ("n", "edges"),
+    [(0, [0, 0]), (19, [0, 19]), (21, [0, 10, 21]), (1001, [0, 250, 500, 750, 1001])],
+)
+def test_blocks_cover_the_range_and_respect_the_grain(n, edges):
+    blocks = run_blocks(lambda *arguments: arguments, n, "extra", grain=10)
+    assert blocks == [(edges[i], edges[i + 1], "extra") for i in range(len(edges) - 1)]
+
+
+def test_a_parallel_call_inside_another_stays_on_its_thread():
+    def inner(_):
+        return thread_count(), run_blocks(lambda *block: block, 100, grain=1)
+
+    assert run_each(inner, range(8)) == [(1, [(0, 100)])] * 8
+    assert thread_count() == 4
+
+
+@pytest.mark.parametrize("failing", range(4))
+def test_an_error_on_any_thread_reaches_the_caller(failing):
+    together = threading.Barrier(4, timeout=60)
+
+    def work(item):
+        together.wait()
+        return 1 / (item - failing)
+
+    with pytest.raises(ZeroDivisionError):
+        run_each(work, range(4))
+    assert thread_count() == 4
+
+
+def test_many_callers_share_the_pool():
+    with ThreadPoolExecutor(8) as callers:
+        sums = callers.map(lambda n: sum(run_each(abs, range(n))), range(50))
+    assert list(sums) == [n * (n - 1) // 2 for n in range(50)]
+
+
+@kernel
+def _lockstep(member, size, gate, rounds, board, sums):
+    for step in range(rounds):
+        board[member] = step
+        meet(gate, size)
+        for other in range(size):
+            sums[member] += board[other] == step
+        meet(gate, size)
+    return member
+
+
+@pytest.mark.parametrize("size", [1, 2, 3])
+def test_no_member_of_a_team_passes_the_barrier_before_all_have_reached_it(size):
+    board, sums = np.full(size, -1), np.zeros(size, np.int64)
+    assert run_team(_lockstep, size, 100, board, sums) == 0
+    assert sums.tolist() == [100 * size] * size
+
+
+def test_blas_is_serial_only_inside_the_block():
+    def counts():
+        return [pool["num_threads"] for pool in threadpool_info() if pool["user_api"] == "blas"]
+
+    before = counts()
+    with serial_blas():
+        assert set(counts()) <= {1}
+    assert counts() == before
