@@ -8,7 +8,7 @@ from starlette.types import ASGIApp
 
 from service.database import Database
 from service.datasets import routes as datasets
-from service.inference import batch_routes, predict
+from service.inference import batch_routes, predict, tagging
 from service.jobs import routes as jobs
 from service.jobs.queue import JobQueue
 from service.logs import configure_logs
@@ -28,13 +28,14 @@ ROUTERS: list[APIRouter] = [
     datasets.router,
     training.router,
     predict.router,
+    tagging.router,
     batch_routes.router,
     jobs.router,
     models.router,
     catalogue.router,
     probes.router,
 ]
-SHORTCUTS: dict[str, ASGIApp] = {predict.PATH: predict.shortcut}
+SHORTCUTS: dict[str, ASGIApp] = {predict.PATH: predict.shortcut, tagging.PATH: tagging.shortcut}
 
 _DESCRIPTION = """Train classical machine-learning models and call them over HTTP.
 

@@ -189,10 +189,20 @@ class Tagger(Estimator):
             raise self._impossible(int(number), known, constrain)
         return corpus.split(np.array(self.tags_, object)[path].tolist())
 
+    def marginals(self, corpus: Corpus) -> Array:
+        """(tokens, tags): P(tag | all the tokens of its sequence); 0 where there is no path."""
+
+        def of_batch(part: Corpus, _known: Array | None) -> Array:
+            lattice = self.lattice(part)
+            self._restrict(lattice, None, constrain=True)
+            return np.minimum(Posterior(lattice).marginals[:, : len(self.tags_)], 1.0)
+
+        return np.concatenate(self._in_batches(of_batch, corpus, None))
+
     def predict_proba(self, X: Any) -> list[Array]:
-        """For each sequence, P(tag | all its tokens) as an array of tokens by `tags_`."""
-        rows = (one["marginals"] for one in self.tag(X, marginals=True))
-        return [np.reshape([[*row.values()] for row in one], (-1, len(self.tags_))) for one in rows]
+        """For each sequence, its marginals as an array of tokens by `tags_`."""
+        corpus, _ = self._request(X)
+        return corpus.split(self.marginals(corpus))
 
     def score(self, X: Any, y: Any) -> float:
         """The share of the given tags that are predicted."""

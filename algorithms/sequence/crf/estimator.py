@@ -105,7 +105,7 @@ class CRF(Tagger):
         )
         if self.template is not None:
             self.feature_set_ = "template"
-        elif self.feature_set == "auto" and any(isinstance(one, Mapping) for one in firsts):
+        elif self.feature_set == "auto" and any(isinstance(one, Mapping | list) for one in firsts):
             self.feature_set_ = "given"
         self.measured_: list[str] = []
         if self.feature_set_ not in ("template", "given"):

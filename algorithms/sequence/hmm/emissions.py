@@ -58,9 +58,11 @@ class Vocabulary:
     @classmethod
     def of(cls, corpus: Corpus, column: str) -> Self:
         try:
-            return cls(column, ordered(set(as_list(corpus.columns[column]))))
+            symbols = ordered(set(as_list(corpus.columns[column])))
         except TypeError:
             raise ValueError(f"Column '{column}' must hold text or numbers.") from None
+        whole = all(isinstance(symbol, float) and symbol.is_integer() for symbol in symbols)
+        return cls(column, list(map(int, symbols)) if whole else symbols)
 
     def read(self, corpus: Corpus) -> Array:
         cells = as_list(corpus.columns[self.column])
@@ -142,6 +144,9 @@ class Categorical:
     def refit(self, codes: Array, tallies: Sequence[Array]) -> Self:
         counts = self.counts(tallies) + self.prior
         return replace(self, probabilities=plain(normalised(counts, self.probabilities)))
+
+    def n_parameters(self) -> int:
+        return len(self.probabilities) * max(self.vocabulary.unseen - 1, 0)
 
     def log_prior(self) -> float:
         return log_prior(self.prior, self.probabilities)
@@ -233,6 +238,10 @@ class Normal:
         rows = complete_rows(readings)
         fitted = self.gaussians.refit(readings[rows], tallies[0][rows], self.scatter)
         return replace(self, gaussians=fitted)
+
+    def n_parameters(self) -> int:
+        means = self.gaussians.means
+        return means.size + self.gaussians.form.n_parameters(*means.shape)
 
     def log_prior(self) -> float:
         return 0.0

@@ -115,7 +115,20 @@ class HMM(Tagger):
             raise ValueError("Give startprob, transmat, and either emissionprob or means.")
         return model.fit([plain(emitted) if model.symbols is None else list(model.symbols)])
 
-    def _given_size(self) -> int | None:
+    def with_one_state(self) -> "HMM":
+        """An unfitted model with the same kind of emissions and one state: the trivial model."""
+        emission = self.emission
+        if emission == "auto" and self.symbols is not None and self.means is None:
+            emission = "categorical"
+        return HMM(
+            n_components=1,
+            emission=emission,
+            covariance_type=self.covariance_type,
+            alpha=self.alpha,
+        )
+
+    def n_states_given(self) -> int | None:
+        """The number of states that the parameters ask for, if they do."""
         given = self.states, self.startprob, self.transmat, self.emissionprob, self.means
         sizes = {len(part) for part in given if part is not None} | {self.n_components} - {None}
         if len(sizes) > 1 or 0 in sizes:
@@ -126,7 +139,7 @@ class HMM(Tagger):
 
     def check_params(self) -> None:
         super().check_params()
-        k = self._given_size() or 0
+        k = self.n_states_given() or 0
         for name, other in ("emissionprob", "symbols"), ("means", "covariances"):
             if (getattr(self, name) is None) != (getattr(self, other) is None):
                 raise ValueError(f"Give {name} and {other} together.")
@@ -159,7 +172,7 @@ class HMM(Tagger):
         return Gaussians.given(self.covariance_type, self.means, self.covariances)
 
     def _tag_set(self, seen: list[Any]) -> list[Any]:
-        k = self._given_size()
+        k = self.n_states_given()
         if self.states is not None:
             return list(np.asarray(self.states, object))
         if seen and k not in (None, len(seen)):
@@ -262,6 +275,10 @@ class HMM(Tagger):
     def emissions_(self) -> list[Emission]:
         """For each column of symbols its `probabilities`, then the `gaussians` of the numbers."""
         return list(self._model.emissions)
+
+    def n_parameters(self) -> int:
+        """The free parameters, as BIC and AIC count them."""
+        return len(self.tags_) ** 2 - 1 + sum(one.n_parameters() for one in self._model.emissions)
 
     def lattice(self, corpus: Corpus) -> Lattice:
         scores = self._model.blank_scores(corpus.n_tokens)

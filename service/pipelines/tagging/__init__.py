@@ -1,0 +1,1 @@
+"""The pipeline for sequences: from datasets, tokens or raw text to tags and spans."""
