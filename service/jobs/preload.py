@@ -1,18 +1,12 @@
-"""Imported first by the forkserver, to do once what each job would do. No thread may start."""
+"""Imported by the forkserver after the handlers, to load the kernels once for all jobs.
 
-import os
+Nothing here may compute: a child would inherit a thread pool without its threads.
+"""
 
-import service.jobs.child  # noqa: F401
-from algorithms.core.jit import kernel
+from algorithms.core.preloading import load_cached_kernels
+from service.logs import log
 
-# Otherwise each job that touched a metric would leave a file of its own among the API's.
-os.environ.pop("PROMETHEUS_MULTIPROC_DIR", None)
-
-
-@kernel
-def _successor(number: int) -> int:
-    return number + 1
-
-
-# Numba sets up its compiler at the first call of any kernel, even a cached one.
-_successor(0)
+try:
+    load_cached_kernels()
+except Exception:
+    log.exception("kernels not preloaded; each job will load its own")

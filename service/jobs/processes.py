@@ -1,6 +1,6 @@
 """Child processes that start in milliseconds, and die with their parent.
 
-They are forked from a server that has imported the handlers and started Numba. The first child
+They are forked from a server that has imported the handlers and loaded the kernels. The first child
 starts that server, and waits for it.
 """
 
@@ -24,6 +24,8 @@ import psutil
 from service.jobs.handlers import HANDLERS
 
 _CONTEXT = multiprocessing.get_context("forkserver")
+#: Besides the handlers, what each child would import for itself. A missing module is skipped.
+PRELOADED = ["service.cli", "service.jobs.child", "psycopg", "service.jobs.preload"]
 
 
 @cache
@@ -32,7 +34,7 @@ def _configure_forkserver() -> None:
         # The server is `python -c`, which would prefer a `service` in the current folder to ours.
         os.environ["PYTHONSAFEPATH"] = "1"
     modules = [name.partition(":")[0] for name in HANDLERS.values()]
-    _CONTEXT.set_forkserver_preload(["service.jobs.preload", *modules])
+    _CONTEXT.set_forkserver_preload([*modules, *PRELOADED])
 
 
 class Child:

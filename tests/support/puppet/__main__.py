@@ -4,6 +4,7 @@ import sys
 
 from service.cli import main
 from service.jobs.handlers import HANDLERS
+from service.jobs.processes import PRELOADED
 
 
 def add_routes():
@@ -22,7 +23,8 @@ def add_routes():
         raise RuntimeError(secret)
 
 
-# Without the real handlers to import, the forkserver starts sooner.
+# Without the real handlers and their kernels, the forkserver starts sooner.
+PRELOADED.remove("service.jobs.preload")
 HANDLERS.clear()
 HANDLERS["puppet"] = "tests.support.puppet:run"
 if "serve" in sys.argv:
