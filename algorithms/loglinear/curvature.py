@@ -100,7 +100,7 @@ class SampledInverse:
     """
 
     def __init__(self, loss: LinearLikelihood, penalty: Penalty) -> None:
-        self.loss, self.diagonal = loss, penalty.curvature(loss.size)
+        self.loss, self.penalty = loss, penalty
         self.estimates: Iterator[_Estimate] = iter(())
         if loss.size <= MAX_ORDER:
             self.estimates = repeat(self._plan(False, loss.size))
@@ -114,7 +114,7 @@ class SampledInverse:
         per_value = (0.6 if sparse.issparse(loss.X) else 0.15) * (1 + loss.outputs / 8)
         iteration = 50_000 + loss.X.size * per_value + n * (2 + loss.outputs / 2)
         per_row = 30 + order * (2 + order / 100)
-        rows = min(n, int(max(20 * order, 0.5 * iteration / per_row)))
+        rows = min(n, max(20 * order, min(int(0.5 * iteration / per_row), 300 * order)))
         return _Estimate(pooled, rows, (30_000 + rows * per_row + order**3 / 100) / iteration)
 
     def __call__(self, point: Array, age: int) -> Inverse | None:
@@ -129,7 +129,7 @@ class SampledInverse:
         loss, sample = self.loss, self.loss.sample(estimate.rows)
         matrix = hessian_matrix(sample, point, pooled=estimate.pooled)
         stride = loss.size // len(matrix)
-        diagonal = self.diagonal[::stride]
+        diagonal = self.penalty.curvature(loss.size)[::stride]
         if sample is not loss:
             # A feature that the sample missed may have had as much curvature as a row or two give.
             diagonal = diagonal + matrix[-1, -1] / estimate.rows

@@ -44,8 +44,10 @@ def _without_outliers(X: Matrix, moments: Moments) -> tuple[Moments, bool]:
     if sparse.issparse(X):
         columns = np.flatnonzero(np.bincount(cells.indices) > 2)
         cells = cells[:, columns].toarray()
-    medians = np.sort(cells, axis=0)[len(cells) // 2]
-    distances = np.sort(np.abs(cells - medians), axis=0)
+    cells.sort(axis=0)
+    medians = cells[len(cells) // 2].copy()
+    distances = np.abs(np.subtract(cells, medians, out=cells), out=cells)
+    distances.sort(axis=0)
     middle = (len(cells) - 1 + (distances == 0).sum(axis=0)) // 2
     typical = distances[middle, np.arange(columns.size)]
     dwarfed = (typical > 0) & (moments.deviations[columns] > 100 * typical)

@@ -8,7 +8,7 @@ from typing import Any, Literal
 from algorithms.core.arrays import Array, Matrix
 from algorithms.core.linear import Hyperplanes
 from algorithms.core.params import param
-from algorithms.core.progress import Training, report, watch
+from algorithms.core.progress import Training, watch
 from algorithms.core.tabular import Classifier
 from algorithms.core.threads import serial_blas
 from algorithms.loglinear.curvature import SampledInverse, hessian
@@ -38,6 +38,7 @@ TEXTBOOK_FACTS: dict[str, Any] = {
     "loss": "logistic",
     "algorithm": "iterative scaling, gradient descent, quasi-Newton",
 }
+_SAMPLE_VALUES = 1 << 20
 _OBJECTIVE = "penalised log loss"
 #: How many values of f# each kind of iterative scaling tells apart.
 _TOTALS = {"gis": 1, "iis": 16}
@@ -118,18 +119,23 @@ class LogLinear(Classifier):
         return loss.planes(best)
 
 
+def _rough_fit(loss: LinearLikelihood, start: Array, penalty: Penalty) -> Array:
+    """The fit to a sample of the rows, where a small one holds enough of each class."""
+    count = min(loss.y.size // 16, _SAMPLE_VALUES * loss.y.size // max(loss.X.size, 1))
+    if count < max(2000, 20 * loss.scales.size) or count * loss.class_shares.min() < 20:
+        return start
+    sample = loss.sample(count)
+    ratio = loss.mass / sample.mass
+    prior = replace(penalty, l1=penalty.l1 * ratio, l2=penalty.l2 * ratio)
+    with watch(None):
+        return _fastest(sample, start, prior, Stopping(30, 0.01), Training("sample"))
+
+
 def _fastest(
     loss: LinearLikelihood, start: Array, penalty: Penalty, stopping: Stopping, training: Training
 ) -> Array:
     """L-BFGS, started from the fit to a sample and preconditioned by a sample's Hessian."""
-    count = min(loss.y.size // 16, (1 << 21) * loss.y.size // max(loss.X.size, 1))
-    if count >= max(2000, 20 * loss.scales.size, 20 / max(loss.class_shares.min(), 1e-9)):
-        sample = loss.sample(count)
-        ratio = loss.mass / sample.mass
-        prior = replace(penalty, l1=penalty.l1 * ratio, l2=penalty.l2 * ratio)
-        with watch(None):
-            start = _fastest(sample, start, prior, Stopping(30, 0.01), Training("sample"))
-        report(0)
+    start = _rough_fit(loss, start, penalty)
     precondition = None if penalty.l1 else SampledInverse(loss, penalty)
     # Reading the memory should cost no more than reading the rows.
     memory = min(max(loss.X.size // (4 * loss.size), 4), 20) if loss.size > 5000 else 20

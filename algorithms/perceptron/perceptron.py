@@ -130,9 +130,8 @@ class Perceptron(LinearClassifier):
         options = dual, bool(self.fit_intercept), bool(self.average)
         learner = _Learner(_gram(X) if dual else X, y, weights, outputs, options)
         training = self._begin("perceptron loss")
-        training.stop(
-            self._learn(learner, np.arange(y.size) if weights is None else weights.nonzero()[0])
-        )
+        rows = np.arange(y.size, dtype=np.int32)
+        training.stop(self._learn(learner, rows if weights is None else rows[weights > 0]))
         self.n_iter_ = training.iterations
 
         learned = learner.mean(separated=training.stop_reason == "perfect_fit")
@@ -164,7 +163,7 @@ class Perceptron(LinearClassifier):
         """The (epochs, rows) order of the visits, a group of epochs at a time."""
         rng = np.random.default_rng(self.random_state)
         group = min(max(_GROUP // rows.size, 1), self.n_iter_no_change or 20)
-        order = np.tile(rows.astype(np.int32), (group, 1))
+        order = np.tile(rows, (group, 1))
         for done in range(0, self.max_iter, group):
             if self.shuffle:
                 shuffle(order, int(rng.integers(1 << 62)))
