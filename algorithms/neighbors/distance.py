@@ -7,7 +7,6 @@ It is taken from the differences, so a large common offset costs no precision. T
 import numpy as np
 
 from algorithms.core.arrays import Array
-from algorithms.core.intrinsics import wide_vectors
 from algorithms.core.jit import bare, inline, kernel
 from algorithms.core.simd import fma, item, largest, load, load_first, maximum, total
 from algorithms.core.vector_math import exp, log
@@ -41,10 +40,9 @@ def _sum_and_largest(a: Array, i: int, b: Array, j: int, d: int) -> tuple[float,
 @bare
 def _any_power(a: Array, i: int, b: Array, j: int, d: int, p: float, peak: float) -> float:
     """L_p with the gaps measured against the largest, so that no power overflows."""
-    wide_vectors()
     powers = 0.0
-    for axis in range((d + 7) & -8):  # Whole vectors: a scalar remainder would cost the most.
-        ratio = abs(item(a, i + axis) - item(b, j + axis)) / peak if axis < d else 0.0
+    for axis in range(d):
+        ratio = abs(item(a, i + axis) - item(b, j + axis)) / peak
         powers += exp(p * log(max(ratio, 1e-300)))
     return peak * exp(log(powers) / p)
 
@@ -59,7 +57,10 @@ def distance_key(a: Array, i: int, b: Array, j: int, d: int, p: float, limit: fl
         return _squared(a, i, b, j, d)
     if p == 1:
         return _sum_and_largest(a, i, b, j, d)[0]
-    peak = _sum_and_largest(a, i, b, j, d)[1]
+    manhattan, peak = _sum_and_largest(a, i, b, j, d)
     if p == np.inf or peak > limit or not 0 < peak < np.inf:
         return peak
-    return _any_power(a, i, b, j, d, p, peak)
+    # Hölder's inequality, L_p ≥ L_q · d^(1/p − 1/q) for q ≤ p, spares most points their powers.
+    lower, q = (np.sqrt(_squared(a, i, b, j, d)), 2.0) if p > 2 else (manhattan, 1.0)
+    lower *= exp((1 / p - 1 / q) * log(np.float64(d))) * (1 - 1e-9)
+    return lower if limit < lower < np.inf else _any_power(a, i, b, j, d, p, peak)

@@ -8,6 +8,8 @@ from algorithms.svm.gram import WORK_FOR_A_THREAD, Space, padded
 from algorithms.svm.gram_kernels import PANEL, combine
 from algorithms.svm.smo_kernels import narrow_rows
 
+_CHEAP = 120
+
 
 class KernelRows:
     """K(xᵢ, z) for any of a problem's variables i, over the points z of the `active` ones.
@@ -19,6 +21,7 @@ class KernelRows:
         self._space, self._members = space, members
         self._memory = np.empty(min(cache_bytes // 8, members.size * padded(active.size)))
         self._owners, self._next = np.empty(0, np.int64), 0
+        self._asked = np.zeros(members.size, bool)
         self._cover(active)
 
     def _cover(self, active: Array) -> None:
@@ -55,7 +58,9 @@ class KernelRows:
         hit = slots >= 0
         missed = ~hit
         cached = slots[hit], factors[hit]
-        lasting = missed & lasting
+        # A cheap row must be asked for twice before it earns its memory.
+        lasting = missed & lasting & (self._asked[variables] | (self._space.cost > _CHEAP))
+        self._asked[variables] = True
         slots[lasting] = self._admit(variables[lasting])
         fresh = self._members[variables[missed]], factors[missed], slots[missed]
         space, sums = self._space, np.zeros(padded(self._count))

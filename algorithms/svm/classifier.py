@@ -5,12 +5,13 @@ Strategy:  the widest margin: minimise ½‖w‖² + C Σ max(0, 1 − yᵢf(x�
 Algorithm: SMO on the dual problem, or dual coordinate descent for the linear kernel.
 """
 
+import math
 from functools import partial
 from typing import Annotated, Literal
 
 import numpy as np
 from pydantic import Field
-from scipy import sparse
+from scipy import linalg, sparse
 
 from algorithms.core.arrays import Array, Json, Matrix
 from algorithms.core.catalogue import Method
@@ -31,8 +32,8 @@ from algorithms.svm.machines import Solution, SolverMaker, record, sides_for, so
 from algorithms.svm.smo import SMO
 
 _FUNCTIONS = {"linear": LINEAR, "poly": POLY, "rbf": RBF, "sigmoid": SIGMOID}
-#: `auto` leaves linear problems of up to this many rows to SMO, which solves them more exactly.
-_SMO_ROWS = 2000
+#: `auto` leaves a linear problem to SMO, which is more exact, if its Gram matrix costs no more.
+_SMO_WORK = 2e8
 
 
 class SVC(Classifier):
@@ -77,7 +78,7 @@ class SVC(Classifier):
     solver: Literal["auto", "smo", "dual_cd"] = param(
         "auto",
         "SMO, or dual coordinate descent, which needs the linear kernel and a soft margin; "
-        f"`auto` takes it for those above {_SMO_ROWS:,} rows, or on sparse features.",
+        "`auto` takes it for those unless the data is small and dense.",
     )
     multi_class: Literal["auto", "ovo", "ovr"] = param(
         "auto",
@@ -94,7 +95,7 @@ class SVC(Classifier):
     max_iter: int | None = param(
         None,
         "The most working sets (SMO) or rounds of passes (coordinate descent) for a machine; "
-        "by default 2,000 and one for every four rows, or 1,000.",
+        "by default 1,000 or more, according to the solver and the number of rows.",
         ge=1,
     )
     shrinking: bool = param(True, "Let SMO set aside variables that seem settled at a bound.")
@@ -151,6 +152,20 @@ class SVC(Classifier):
     def _function(self) -> Kernel:
         return _FUNCTIONS[self.kernel], self.gamma_, float(self.coef0), int(self.degree)
 
+    def _descends(self, X: Matrix) -> bool:
+        """Whether the solver is coordinate descent."""
+        if self.solver != "auto" or (self.kernel, self.margin) != ("linear", "soft"):
+            return self.solver == "dual_cd"
+        n, d = X.shape
+        return bool(sparse.issparse(X) or n * n * (d + 30) > _SMO_WORK)
+
+    def _harmless_offset(self, moments: Moments) -> float:
+        """How far from the origin the rows may lie before it pays to move them there."""
+        if self.kernel == "linear":  # Even a small offset slows coordinate descent.
+            return float(linalg.norm(moments.deviations)) / 10
+        # The other two kernels depend on where the origin is, so it must not move.
+        return 100 / math.sqrt(self.gamma_) if self.kernel == "rbf" else math.inf
+
     def _train(
         self, X: Matrix, y: Array, moments: Moments, seed: int, weights: Array
     ) -> tuple[Decision, list[Solution]]:
@@ -158,12 +173,9 @@ class SVC(Classifier):
         # A weight for every word and pair of classes would be huge, and no more accurate.
         pairwise = {"ovo": True, "ovr": False, "auto": not (linear and is_sparse)}[self.multi_class]
         sides = sides_for(self.classes_.size, pairwise)
-        # Moving the origin changes only b for these two kernels, and for the others everything.
-        movable = self.kernel in ("linear", "rbf")
-        shift = Shift(centre_of(X, moments.means) if movable else np.zeros(X.shape[1]))
+        descend = self._descends(X)
+        shift = Shift(centre_of(X, moments.means, self._harmless_offset(moments)))
         space = Space(shift(X), self._function)
-        large = linear and self.margin == "soft" and (is_sparse or y.size > _SMO_ROWS)
-        descend = self.solver == "dual_cd" or (self.solver == "auto" and large)
         solutions = self._solve(space, sides, y, weights, seed if descend else None)
 
         support = Support.of(solutions, None if descend else X, y)
@@ -182,7 +194,8 @@ class SVC(Classifier):
         make: SolverMaker
         if seed is not None:
             make = partial(CoordinateDescent, space, tol=float(self.tol), seed=seed)
-            return solve_all(sides, y, costs, make, self.max_iter or 1000, threaded=False)
+            rounds = self.max_iter or min(max(10**8 // y.size, 1000), 10_000)
+            return solve_all(sides, y, costs, make, rounds, threaded=False)
         share = int(self.cache_size * 2**20) // min(len(sides), thread_count())
         make = partial(SMO, space, tol=float(self.tol), cache_bytes=share, shrinking=self.shrinking)
         return solve_all(sides, y, costs, make, self.max_iter or 2000 + y.size // 4, threaded=True)
@@ -268,11 +281,13 @@ class SVC(Classifier):
         n_classes, d, part = self.classes_.size, self.n_features_in_, saved.part("decision")
         pairwise = saved.value("pairwise", bool)
         machines = n_classes * (n_classes - 1) // 2 if pairwise or n_classes == 2 else n_classes
+        planes = Hyperplanes.restore(part, d, machines) if self.kernel == "linear" else None
+        intercepts = planes.intercept if planes else part.array("intercepts", (machines,))
         support = Support.restore(saved.part("support"), machines, n_classes, d)
         sides = sides_for(n_classes, pairwise)
-        if self.kernel == "linear":
-            self._decision = LinearDecision(sides, support, Hyperplanes.restore(part, d, machines))
-            return
-        require(support.vectors is not None, "the support vectors are missing")
-        intercepts, shift = part.array("intercepts", (machines,)), Shift(part.array("centre", (d,)))
-        self._decision = KernelDecision(sides, support, intercepts, self._function, shift)
+        if planes:
+            self._decision = LinearDecision(sides, support, planes)
+        else:
+            require(support.vectors is not None, "the support vectors are missing")
+            shift = Shift(part.array("centre", (d,)))
+            self._decision = KernelDecision(sides, support, intercepts, self._function, shift)

@@ -2,6 +2,7 @@
 
 from abc import ABC, abstractmethod
 from dataclasses import dataclass, replace
+from functools import cached_property
 from typing import Any
 
 import numpy as np
@@ -15,8 +16,8 @@ from algorithms.core.rows import as_rows
 from algorithms.core.saved import Saved, save_matrix
 from algorithms.core.tabular import kernel_form
 from algorithms.core.threads import run_blocks
-from algorithms.svm.gram import WORK_FOR_A_THREAD, Shift, Space
-from algorithms.svm.gram_kernels import Kernel, expand
+from algorithms.svm.gram import WORK_FOR_A_THREAD, Shift, Space, value_cost
+from algorithms.svm.gram_kernels import Columns, Kernel, expand
 from algorithms.svm.machines import Solution
 from algorithms.svm.score_kernels import REST, worst_margins
 
@@ -131,9 +132,11 @@ class Decision(ABC):
         n = X.shape[0]
         if len(self.sides) == 1:
             return np.zeros(n, np.intp), np.ones(n)
-        winners = self.scores(X).argmax(axis=1)[:, None]
+        margins, scores = self.margins(X), np.empty((n, self._n_classes))
+        worst_margins(margins, self.sides, scores)
+        winners = scores.argmax(axis=1)[:, None]
         signs = (self.sides[:, 0] == winners) * 1.0 - (self.sides[:, 1] == winners)
-        machines = np.where(signs != 0, signs * self.margins(X), np.inf).argmin(axis=1)
+        machines = np.where(signs != 0, signs * margins, np.inf).argmin(axis=1)
         return machines, signs[np.arange(n), machines]
 
     def _contest(self, machine: int, names: Names, sign: float = 1) -> Json:
@@ -182,17 +185,21 @@ class KernelDecision(Decision):
     ) -> None:
         super().__init__(sides, support, intercepts)
         self._function, self._shift = function, shift
-        space = Space(shift(support.vectors), function)
-        self._columns = space.columns(np.arange(support.rows.size))
-        self._expansion = self._columns, as_rows(support.coefficients), intercepts
-        self._grain = WORK_FOR_A_THREAD // (space.cost * support.rows.size + 1)
+        self._expansion = as_rows(support.coefficients), intercepts
+        self._grain = WORK_FOR_A_THREAD // (value_cost(support.vectors) * support.rows.size + 1)
+
+    @cached_property
+    def _columns(self) -> Columns:
+        space = Space(self._shift(self.support.vectors), self._function)
+        return space.columns(np.arange(self.support.rows.size))
 
     def _shifted(self, X: Matrix) -> Matrix:
         return self._shift(in_form_of(self.support.vectors, X))
 
     def margins(self, X: Matrix) -> Array:
         margins = np.empty((X.shape[0], len(self.sides)))
-        arguments = self._function, as_rows(self._shifted(X)), *self._expansion, margins
+        rows = as_rows(self._shifted(X))
+        arguments = self._function, rows, self._columns, *self._expansion, margins
         run_blocks(expand, X.shape[0], *arguments, grain=self._grain)
         return margins
 

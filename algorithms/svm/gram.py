@@ -1,11 +1,12 @@
 """Points in the feature space of a kernel function K."""
 
 import numpy as np
-from scipy import sparse
+from scipy import linalg, sparse
 
 from algorithms.core.arrays import Array, Matrix
 from algorithms.core.rows import as_rows, empty_table
 from algorithms.core.tabular import kernel_form
+from algorithms.core.threads import run_blocks
 from algorithms.svm.gram_kernels import (
     PANEL,
     Columns,
@@ -26,11 +27,20 @@ def padded(count: int) -> int:
     return count + -count % PANEL
 
 
-def centre_of(X: Matrix, means: Array) -> Array:
+def value_cost(X: Matrix) -> int:
+    """About the multiplications of vector code that one kernel value between rows is worth."""
+    n, d = X.shape
+    return int(30 + (2 * X.nnz // max(n, 1) if sparse.issparse(X) else d))
+
+
+def centre_of(X: Matrix, means: Array, harmless: float) -> Array:
     """What to subtract from rows, so that an offset does not swamp their products.
 
-    Columns that are mostly empty have no offset to speak of, and are left sparse.
+    An offset no longer than `harmless` stays, which saves a copy of the rows. So does that of a
+    column that is mostly empty, which thus stays sparse.
     """
+    if linalg.norm(means) <= harmless:
+        return np.zeros(means.size)
     if not sparse.issparse(X):
         return means
     return np.where(2 * np.bincount(X.indices, minlength=means.size) > X.shape[0], means, 0.0)
@@ -57,8 +67,7 @@ class Space:
 
     def __init__(self, X: Matrix, function: Kernel) -> None:
         self.X, self.rows, self.function = X, as_rows(X), function
-        #: About the multiplications that one kernel value is worth.
-        self.cost: int = 30 + (50 if sparse.issparse(X) else X.shape[1])
+        self.cost = value_cost(X)
 
     def norms(self, members: Array) -> Array:
         """‖x‖² of each member, padded to whole panels."""
@@ -95,5 +104,10 @@ class Space:
         """K as (members, columns), with the columns' padding."""
         width = columns[3].size
         block = np.empty((members.size, width))
-        fill(self.function, self.rows, members, columns, 0, width, block.ravel())
+
+        def fill_rows(start: int, stop: int) -> None:
+            part = block[start:stop].ravel()
+            fill(self.function, self.rows, members[start:stop], columns, 0, width, part)
+
+        run_blocks(fill_rows, members.size, grain=WORK_FOR_A_THREAD // (width * self.cost + 1))
         return block

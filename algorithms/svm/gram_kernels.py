@@ -37,6 +37,8 @@ Columns: TypeAlias = tuple[Array, Array, Array, Array]
 
 _GROUP = 24
 _LIMIT = 1e300
+#: Beyond this γ‖x‖², the expansion ‖x‖² + ‖z‖² − 2x·z loses digits that the RBF kernel needs.
+_FAR = 1e6
 
 
 @inline
@@ -64,10 +66,12 @@ def add_rows(rows: Rows, members: Array, factors: Array, plane: Array) -> None:
 @exact_kernel
 def pack(X: Array, members: Array, panels: Array) -> None:
     """Copy dense rows into (panels, features, PANEL)."""
-    for place in range(members.size):
-        panel, lane, row = place // PANEL, place % PANEL, members[place]
-        for feature in range(X.shape[1]):
-            panels[panel, feature, lane] = item(X, row * X.shape[1] + feature)
+    d = X.shape[1]
+    for panel in range(len(panels)):
+        for feature in range(d):
+            for lane in range(min(PANEL, members.size - panel * PANEL)):
+                row = item(members, panel * PANEL + lane)
+                panels[panel, feature, lane] = item(X, row * d + feature)
 
 
 @inline
@@ -99,6 +103,16 @@ def _dense_products(
             for f in range(d):
                 s0 = fma(item(x, a0 + f), load(panels, column * d + f * PANEL, PANEL), s0)
             store(out, r * width + column - start, s0)
+
+
+@inline
+def _squared_gaps(rows: Rows, i: int, panels: Array, column: int) -> float:
+    """‖x − z‖² from the differences, for a dense row and a vector of points from `column` on."""
+    d, lane, sums = rows[3], column % PANEL, splat(0.0)
+    for f in range(d):
+        gaps = load(panels, (column - lane) * d + f * PANEL + lane) - item(rows[0], i * d + f)
+        sums = fma(gaps, gaps, sums)
+    return sums
 
 
 @inline
@@ -170,8 +184,12 @@ def fill(
     if function[0] == RBF:
         for r in range(chosen.size):
             own = squared_norm(rows, chosen[r])
+            cancels = gamma * own > _FAR and not rows[2].size
             for c in range(0, width, LANES):
-                squares = fma(load(out, r * width + c), -2.0, own + load(norms, start + c))
+                if cancels:
+                    squares = _squared_gaps(rows, chosen[r], columns[0], start + c)
+                else:
+                    squares = fma(load(out, r * width + c), -2.0, own + load(norms, start + c))
                 store(out, r * width + c, maximum(squares, 0.0) * -gamma)
         for at in range(chosen.size * width):
             out[at] = exp(out[at])

@@ -17,7 +17,7 @@ from algorithms.svm.smo_kernels import extremes, optimise, worst_violators
 
 _MAX_STEPS = 20_000
 _SHRINK_EVERY = 8
-#: A hard margin narrower than this, beside the points' norms, counts as none.
+#: A hard margin narrower than this, beside the support vectors' norms, counts as none.
 _NARROWEST = 1e-5
 
 
@@ -93,7 +93,7 @@ class SMO(DualSolver):
             k = (self._size - held.size) // 2
             newcomers = worst_violators(self._variables, self._active, held, k, *shortlists(2, k))
             working = np.concatenate([newcomers, held])
-            tol = max(self.tol / 2, self.shortfall / 10)
+            tol = max(self.tol / 2, self.shortfall / 100)
         members = self.members[working]
         gram = self.space.values(members, self.space.columns(members))
         changes, change = optimise(gram, self._variables, working, tol, _MAX_STEPS)
@@ -108,11 +108,14 @@ class SMO(DualSolver):
 
     def _check_separable(self) -> None:
         """‖w‖/Σα is at least the margin for any feasible α, so it exposes a margin of nothing."""
-        total = np.abs(self.beta).sum()
+        alpha = np.abs(self.beta)
+        total = alpha.sum()
+        squared_radius = (alpha * self._diagonal).sum() / total or 1.0
         squared_norm = 2 * (self.objective + total)
-        if squared_norm <= (self._diagonal.max() or 1) * (_NARROWEST * total) ** 2:
+        if squared_norm <= squared_radius * (_NARROWEST * total) ** 2:
             raise ValueError(
-                "No hard margin exists: this kernel cannot separate the classes. Use margin='soft'."
+                "This kernel cannot separate the classes by more than a negligible margin. "
+                "Use margin='soft', or scale the features."
             )
 
     def _shrink(self) -> None:

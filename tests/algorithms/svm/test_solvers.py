@@ -136,6 +136,21 @@ def test_a_large_offset_changes_no_score(params, form):
     )
 
 
+def test_clusters_far_apart_are_each_resolved():
+    X, y = overlapping(120, d=3)
+    X, side = (X * 64).round() / 64, np.arange(120)[:, None] % 2
+    near, far = (
+        SVC(gamma=1.0, tol=1e-8).fit(rows, y).decision_function(rows)
+        for rows in (X + side * 50, X + side * 2e9)
+    )
+    np.testing.assert_allclose(far, near, atol=1e-5)
+
+
+def test_a_distant_row_does_not_hide_a_hard_margin():
+    model = SVC(kernel="linear", margin="hard").fit([[0], [1], [-1e6], [1e6]], [0, 1, 0, 1])
+    assert [model.coef_.item(), model.intercept_.item()] == pytest.approx([2, -1])
+
+
 def test_a_hard_margin_leaves_every_row_outside():
     X, y = overlapping(400)
     model = SVC(margin="hard", gamma=0.5).fit(X, y)
