@@ -20,6 +20,8 @@ class Encoding:
     text: Literal["tfidf", "counts", "presence"] = "tfidf"
     #: The commonest words that a text column keeps.
     max_words: int = 100_000
+    #: In a column of many categories, one with fewer rows than this counts as unseen.
+    min_category_rows: int = 1
 
 
 @dataclass(frozen=True, kw_only=True)

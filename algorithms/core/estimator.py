@@ -41,6 +41,10 @@ class Estimator(BaseEstimator, ABC):  # type: ignore[misc]
         """Raise a ValueError that names a wrong parameter. Override it to check combinations."""
         checked_params(self)
 
+    def fewest_rows(self) -> int:
+        """How many rows, or tokens, a fit with these parameters needs."""
+        return 1
+
     def _begin(self, objective: str) -> Training:
         """Open the record of a fit whose history will hold `objective`."""
         self.training_ = Training(objective)

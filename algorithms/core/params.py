@@ -23,7 +23,7 @@ def library_param(default: Any = None) -> Any:
 @cache
 def schema_of(estimator: type) -> type[BaseModel]:
     """The pydantic model of the parameters that a spec can set on this estimator class."""
-    hints = typing.get_type_hints(estimator)
+    hints = typing.get_type_hints(estimator, include_extras=True)
     fields: dict[str, Any] = {
         field.name: (hints[field.name], Field(field.default, **field.metadata["spec"]))
         for field in dataclasses.fields(estimator)

@@ -23,18 +23,20 @@ from service.errors import Invalid, listing
 from service.pipelines.table.blocks import Entries, Numbers, Words
 from service.pipelines.table.inputs import UNSEEN, Cells, Input, Reader, Surprises
 
-MOST_CATEGORIES = 10_000
+_FEW_CATEGORIES, MOST_CATEGORIES = 32, 10_000
 #: Rows that are encoded together, few enough to stay in the processor's cache.
 _BLOCK_ROWS = 8192
 _NARROW = 200
 _LARGE_CELLS = 1 << 27
 
 
-def _input(data: Dataset, name: str) -> Input:
+def _input(data: Dataset, name: str, encoding: Encoding) -> Input:
     series, rule = data.frame.get_column(name), data.column(name).rule
     categories: list[str] = []
     if rule.type == "categorical":
         seen = series.drop_nulls().rename("value").value_counts()
+        if seen.height > _FEW_CATEGORIES:
+            seen = seen.filter(seen.get_column("count") >= encoding.min_category_rows)
         commonest = seen.sort(["count", "value"], descending=[True, False]).head(MOST_CATEGORIES)
         categories = commonest.get_column("value").sort().to_list()
     return Input(name=name, rule=rule, categories=tuple(categories), gaps=series.null_count() > 0)
@@ -64,7 +66,7 @@ class Encoder:
     ) -> tuple[Self, Cells]:
         """The encoder, and the training rows as it read them."""
         n_sparse = 0 if data.sparse is None else data.sparse.shape[1]
-        inputs = [_input(data, name) for name in features]
+        inputs = [_input(data, name, encoding) for name in features]
         reader = Reader(inputs, range(data.first_index, data.first_index + n_sparse))
         cells = read(reader, data, Surprises())
         numbers = Numbers.fit(reader.numbers, encoding, cells.numbers)
