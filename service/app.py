@@ -8,7 +8,7 @@ from starlette.types import ASGIApp
 
 from service.database import Database
 from service.datasets import routes as datasets
-from service.inference import batch_routes, predict, tagging
+from service.inference import batch_routes, open_inference, predict, tagging
 from service.jobs import routes as jobs
 from service.jobs.queue import JobQueue
 from service.logs import configure_logs
@@ -33,9 +33,14 @@ ROUTERS: list[APIRouter] = [
     jobs.router,
     models.router,
     catalogue.router,
+    open_inference.router,
     probes.router,
 ]
-SHORTCUTS: dict[str, ASGIApp] = {predict.PATH: predict.shortcut, tagging.PATH: tagging.shortcut}
+SHORTCUTS: dict[str, ASGIApp] = {
+    predict.PATH: predict.shortcut,
+    tagging.PATH: tagging.shortcut,
+    **{f"{path}/infer": open_inference.shortcut for path in open_inference.MODEL_PATHS},
+}
 
 _DESCRIPTION = """Train classical machine-learning models and call them over HTTP.
 

@@ -12,6 +12,7 @@ from service.datasets.store import dataset_batches, get_dataset
 from service.errors import Invalid
 from service.jobs.handlers import JobContext, Outcome, ResultFile
 from service.models.cache import load_pipeline
+from service.spreadsheets import FORMULA, GUARD, SIGNED_NUMBER
 
 MEDIA_TYPES = {
     "csv": "text/csv; charset=utf-8",
@@ -19,14 +20,11 @@ MEDIA_TYPES = {
     "parquet": "application/vnd.apache.parquet",
 }
 _BATCH_ROWS = 32_768
-_FORMULA = r"^(\s*[=+\-@＝＋－＠]|[\t\r])"
-_SIGNED_NUMBER = r"^[+-][0-9]+(\.[0-9]+)?$"
 
 
 def _as_text(cells: pl.Series) -> pl.Series:
-    """An apostrophe keeps a spreadsheet from running a cell that looks like a formula."""
-    risky = cells.str.contains(_FORMULA) & ~cells.str.contains(_SIGNED_NUMBER)
-    return ("'" + cells).zip_with(risky.fill_null(False), cells) if risky.any() else cells
+    risky = cells.str.contains(FORMULA) & ~cells.str.contains(SIGNED_NUMBER)
+    return (GUARD + cells).zip_with(risky.fill_null(False), cells) if risky.any() else cells
 
 
 def _for_spreadsheets(frame: pl.DataFrame) -> pl.DataFrame:

@@ -92,14 +92,25 @@ def read(content: bytes) -> Artifact:
         return _read(content)
     except ValidationError as error:
         fault = error.errors()[0]
-        raise damaged(f"{'.'.join(map(str, fault['loc']))}: {fault['msg']}") from None
+        raise _damaged(f"{'.'.join(map(str, fault['loc']))}: {fault['msg']}") from None
     except DamagedState as error:
-        raise damaged(str(error)) from None
+        raise _damaged(str(error)) from None
     except (LookupError, TypeError, ValueError, OverflowError, RecursionError) as error:
-        raise damaged(f"its manifest does not hold together ({error!r:.200})") from None
+        raise _damaged(f"its manifest does not hold together ({error!r:.200})") from None
 
 
-def damaged(cause: str) -> Invalid:
+def read_foreign(content: bytes) -> Artifact:
+    """`read`, for a file from elsewhere: the model must also be seen to work."""
+    found = read(content)
+    try:
+        found.pipeline.describe()
+        found.pipeline.reply(**found.pipeline.example(), explain=True)
+    except (Invalid, LookupError, TypeError, ValueError, ArithmeticError) as error:
+        raise _damaged(f"its parts do not work together ({error!r:.200})") from None
+    return found
+
+
+def _damaged(cause: str) -> Invalid:
     return Invalid(f"The model file cannot be used: {cause}. Download it again from its source.")
 
 

@@ -48,14 +48,18 @@ def lookup(connection: Connection, ref: str, *columns: Any) -> _Row | None:
     return None if "\0" in ref else connection.execute(_query(ref, *columns)).first()
 
 
+def versions(connection: Connection, name: str) -> Sequence[int]:
+    query = select(models.c.version).where(models.c.name == name).order_by(models.c.version)
+    return connection.scalars(query).all()
+
+
 def find(connection: Connection, ref: str, *columns: Any) -> _Row:
     if row := lookup(connection, ref, *columns):
         return row
     name = ref.partition("@")[0].replace("\0", "")
-    own = select(models.c.version).where(models.c.name == name).order_by(models.c.version.desc())
-    if versions := connection.scalars(own).all():
+    if own := versions(connection, name):
         known = connection.scalars(select(aliases.c.alias).where(aliases.c.name == name)).all()
-        advice = f" '{name}' has the versions {listing(versions)}"
+        advice = f" '{name}' has the versions {listing(own[::-1])}"
         advice += f", and the aliases {listing(known)}." if known else ", and no alias."
     else:
         names = select(models.c.name).distinct().limit(_MOST_NAMES_SUGGESTED)

@@ -10,7 +10,7 @@ from pydantic import Field
 
 from algorithms.core.catalogue import Task
 from service.database import Database, blobs
-from service.errors import Conflict, NotFound, Problem
+from service.errors import Conflict, NotFound
 from service.models import artifact, registry
 from service.models.cache import ModelCache
 from service.models.documents import AliasName, Identity, Model, ModelName, ModelSummary
@@ -99,12 +99,7 @@ async def import_model(
 
 
 def _import(db: Database, name: str, content: bytes) -> Model:
-    found = artifact.read(content)
-    try:
-        found.pipeline.describe()
-        found.pipeline.reply(**found.pipeline.example(), explain=True)
-    except (Problem, LookupError, TypeError, ValueError) as error:
-        raise artifact.damaged(f"its parts do not work together ({error!r:.200})") from None
+    found = artifact.read_foreign(content)
     with blobs.stage(db, content) as blob, db.write() as connection:
         model_id = registry.add(connection, name, found, blob)
     return registry.get(db, model_id)
