@@ -13,7 +13,7 @@ from service.errors import Invalid, listing, suggestion
 from service.pipelines.base import Recipe
 from service.pipelines.kinds import PIPELINES
 from service.settings import Settings
-from service.training.spec import METHODS, Auto, TrainSpec
+from service.training.spec import METHODS, METRICS, Auto, Metric, TrainSpec
 
 #: A target of whole numbers with no more values than this holds classes.
 _MOST_NUMBERED_CLASSES = 20
@@ -59,6 +59,9 @@ def make_plan(spec: TrainSpec, dataset: DatasetDocument, settings: Settings) -> 
         recipes = _suitable(base, spec.algorithm.methods, columns)
     else:
         recipes = [checked(replace(base, params=spec.algorithm.params), columns)]
+    if (fewest := recipes[0].estimator().fewest_rows()) > dataset.n_rows:
+        raise Invalid(f"'algorithm' needs {fewest:,} rows, and the dataset has {dataset.n_rows:,}.")
+    _check_metric(spec.metric, task, target)
     stem = re.sub(r"[^\w.-]+|_", "-", dataset.name)[:70].strip("-.") or "model"
     return Plan(spec.name or f"{stem}-{spec.algorithm.type}", recipes, warnings)
 
@@ -74,6 +77,14 @@ def checked(recipe: Recipe, columns: dict[str, Column]) -> Recipe:
         raise Invalid(f"'algorithm' cannot work: {error}") from None
     PIPELINES[recipe.task].check(recipe, columns)
     return recipe
+
+
+def _check_metric(metric: Metric | None, task: Task, target: Column | None) -> None:
+    able = METRICS["clustering" if target is None else task]
+    if target and target.distinct > 2:
+        able = [name for name in able if name != "accuracy_and_auc"]
+    if metric and metric not in able:
+        raise Invalid(f"'{metric}' is not a metric of {task} here. Choose from {listing(able)}.")
 
 
 def _suitable(base: Recipe, wanted: list[str] | None, columns: dict[str, Column]) -> list[Recipe]:

@@ -22,6 +22,7 @@ from service.pipelines.base import Outcome, Pipeline, Recipe
 from service.pipelines.kinds import PIPELINES
 from service.training import splits
 from service.training.candidates import neighbours
+from service.training.spec import METRICS
 
 _FOLDS = 5
 #: Large data uses only as many of the folds as hold out this many rows, and at least two.
@@ -33,7 +34,6 @@ _PROMOTED = 3
 #: The rounds of tuning: how many of the best methods take part, and the trials that each gets.
 _ROUNDS = ((3, 4), (2, 6), (1, 8))
 _LOWER_IS_BETTER = {"log_loss", "rmse", "mae"}
-_DEFAULT_METRICS = ("span_f1", "accuracy_and_auc", "accuracy", "rmse", "mean_log_likelihood")
 
 
 class OutOfTime(Exception):
@@ -226,7 +226,8 @@ class Race:
             fitting.append(fitted - started)
             answering.append((time.perf_counter() - fitted) / test.n_rows * 1000)
         figures = _figures(type(outcomes[0]).pooled(outcomes))
-        self._metric = self._metric or next(name for name in _DEFAULT_METRICS if name in figures)
+        preferred = (*METRICS[trial.recipe.task], *METRICS["clustering"])
+        self._metric = self._metric or next(name for name in preferred if name in figures)
         if self._metric not in figures:
             known = [name for name, figure in figures.items() if isinstance(figure, float)]
             raise ValueError(f"It has no '{self._metric}' here, only {listing(known)}.")

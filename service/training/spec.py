@@ -36,6 +36,13 @@ Metric = Literal[
     "span_f1",
     "mean_log_likelihood",
 ]
+#: Of those that an outcome has, the first is the default.
+METRICS: dict[Task, list[Metric]] = {
+    "classification": ["accuracy_and_auc", "accuracy", "f1_macro", "roc_auc", "log_loss"],
+    "regression": ["rmse", "mae", "r2"],
+    "tagging": ["span_f1", "accuracy"],
+    "clustering": ["mean_log_likelihood"],
+}
 _METRIC = (
     "What the candidates are ranked by. By default: the mean of accuracy and ROC AUC for two "
     "classes, accuracy for more, RMSE for regression, and span F1 or else accuracy for tagging."
@@ -154,6 +161,12 @@ class TrainSpec(RequestModel):
     @property
     def searches(self) -> bool:
         return self.search is not None or self.algorithm.type == "auto"
+
+    @property
+    def metric(self) -> Metric | None:
+        """What a search was asked to rank by."""
+        chooser = self.algorithm if isinstance(self.algorithm, Auto) else self.search
+        return chooser.metric if chooser else None
 
     @model_validator(mode="after")
     def _is_coherent(self) -> Self:

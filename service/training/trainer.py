@@ -117,10 +117,9 @@ class Trainer:
 
     def _search(self, data: Dataset, deadline: float, refit_rows: list[int]) -> Choice:
         search, recipes = self.spec.search, self.plan.recipes
-        metric = search.metric if search else self.spec.algorithm.params.get("metric")
         if search:
             recipes = searched(self.plan.recipe, search, {c.name: c for c in data.columns})
-        return Race(data, metric, deadline, refit_rows).run(recipes, tune=not search)
+        return Race(data, self.spec.metric, deadline, refit_rows).run(recipes, tune=not search)
 
     def _report(
         self, pipeline: Pipeline, choice: Choice, outcome: Outcome | None, seconds: float
