@@ -2,6 +2,8 @@
 
 import typer
 
+from service.cli.commands import jobs, models, predict, tag, train
+from service.cli.demo import demo
 from service.cli.serve import serve
 from service.cli.worker import worker
 
@@ -11,5 +13,7 @@ main = typer.Typer(
     add_completion=False,
     pretty_exceptions_enable=False,
 )
-main.command()(serve)
-main.command()(worker)
+for command in (demo, serve, worker):
+    main.command(rich_help_panel="Run the service")(command)
+for command in (train, predict, tag, models, jobs):
+    main.command(rich_help_panel="Call the service at TENFOLD_URL")(command)
