@@ -64,10 +64,13 @@ def _thresholds(X: Matrix, weights: Array) -> tuple[Array, Array]:
         )
     else:
         cut = beyond.any(axis=0)
-        values, missing = np.nan_to_num(values[:, cut], copy=False), missing[:, cut]
+        values, missing = values[:, cut], missing[:, cut]
+        values[missing] = 0
     thresholds = np.full(X.shape[1], 0.5)
     shares = weights / weights.sum()
-    thresholds[cut] = shares @ values / np.maximum(1 - shares @ missing, 1e-15)
+    thresholds[cut] = shares @ values
+    if missing.sum():
+        thresholds[cut] /= np.maximum(1 - shares @ missing, 1e-15)
     return thresholds, cut
 
 

@@ -12,11 +12,11 @@ import numpy as np
 from algorithms.core.arrays import Array
 from algorithms.core.intrinsics import wide_vectors
 from algorithms.core.jit import exact_kernel, inline
+from algorithms.core.rows import LANES
 from algorithms.core.simd import fma, item, load, minimum, splat, store
 from algorithms.core.vector_math import exp, log
 
 TILE = 64
-LANES = 8
 #: Rows of a whitener that are applied at once; whiteners are padded to a multiple of it.
 BAND = 4
 # Rows scored at once: two vectors by `BAND` sums keep the multiply-add units busy.
@@ -29,13 +29,18 @@ _NEGLIGIBLE = 1e-14
 
 @exact_kernel
 def _transpose(X: Array, first: int, count: int, columns: Array) -> int:
-    """Copy `count` rows into `columns` (columns, TILE); return the count padded to whole strips."""
+    """Copy `count` rows into `columns` (strips, columns, rows of a strip).
+
+    The last row is repeated to fill its strip. Returns the number of rows with those repeats.
+    """
+    n_columns, last = X.shape[1], first + count - 1
     width = -(-count // _STRIP) * _STRIP
-    n_columns = X.shape[1]
-    for row in range(width):
-        source = (first + min(row, count - 1)) * n_columns
+    for row in range(0, width, LANES):
+        at = row // _STRIP * n_columns * _STRIP + row % _STRIP
         for column in range(n_columns):
-            columns[column, row] = item(X, source + column)
+            for offset in range(LANES):
+                value = item(X, min(first + row + offset, last) * n_columns + column)
+                columns.flat[np.uint64(at + column * _STRIP + offset)] = value
     return width
 
 
@@ -53,8 +58,8 @@ def _score(
             if side == 1:
                 for j in range(n_columns):
                     mean, scale = item(means, k * n_columns + j), item(whiteners, k * n_columns + j)
-                    u = (load(columns, j * TILE + row) - mean) * scale
-                    v = (load(columns, j * TILE + row + LANES) - mean) * scale
+                    u = (load(columns, row * n_columns + j * _STRIP) - mean) * scale
+                    v = (load(columns, row * n_columns + j * _STRIP + LANES) - mean) * scale
                     left, right = fma(u, u, left), fma(v, v, right)
             else:
                 for i in range(0, side, BAND):
@@ -62,8 +67,8 @@ def _score(
                     at = (k * side + i) * side
                     for j in range(min(i + BAND, n_columns)):
                         mean = item(means, k * n_columns + j)
-                        u = load(columns, j * TILE + row) - mean
-                        v = load(columns, j * TILE + row + LANES) - mean
+                        u = load(columns, row * n_columns + j * _STRIP) - mean
+                        v = load(columns, row * n_columns + j * _STRIP + LANES) - mean
                         w0, w1 = item(whiteners, at + j), item(whiteners, at + side + j)
                         w2 = item(whiteners, at + 2 * side + j)
                         w3 = item(whiteners, at + 3 * side + j)
@@ -157,9 +162,11 @@ def _add_moments(
                 row = kept[position]
                 root = item(shares, k * TILE + row)
                 scaled = (load(rows, row * side + j) - centre) * root
-                store(z, position * side + j, scaled)
                 first += scaled * root
-                second += scaled * scaled
+                if full:
+                    store(z, position * side + j, scaled)
+                else:
+                    second += scaled * scaled
             _add_to(sums, k * side + j, first)
             if not full:
                 _add_to(products, k * side + j, second)

@@ -4,14 +4,18 @@ import numpy as np
 
 from algorithms.core.arrays import Array
 from algorithms.core.jit import inline, kernel
+from algorithms.core.rows import LANES
+from algorithms.core.simd import fma, load_first, splat, total
 
 
 @inline
 def _squared_distance(points: Array, row: int, centres: Array, k: int) -> float:
-    total = 0.0
-    for column in range(points.shape[1]):
-        total += (points[row, column] - centres[k, column]) ** 2
-    return total
+    width, sums = points.shape[1], splat(0.0)
+    for j in range(0, width, LANES):
+        point = load_first(points, row * width + j, width - j)
+        gaps = point - load_first(centres, k * width + j, width - j)
+        sums = fma(gaps, gaps, sums)
+    return np.float64(total(sums))
 
 
 @kernel

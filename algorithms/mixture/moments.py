@@ -8,6 +8,7 @@ import numpy as np
 from scipy import sparse
 
 from algorithms.core.arrays import Array, Matrix, plain
+from algorithms.core.rows import LANES
 from algorithms.core.threads import run_blocks
 from algorithms.mixture import kernels
 from algorithms.mixture.covariance import FORMS, Form
@@ -72,7 +73,7 @@ class Moments:
         cls, kernel: Callable[..., Any], X: Matrix, by_row: Array, centres: Array, form: Form
     ) -> Self:
         k, d = centres.shape
-        side = -(-d // kernels.LANES) * kernels.LANES
+        side = -(-d // LANES) * LANES
         padded = np.zeros((k, side))
         padded[:, :d] = centres
         shape = (k, side if form.correlated else 1, side)

@@ -10,7 +10,7 @@ from algorithms.mixture.gaussians import Gaussians
 from algorithms.mixture.kmeans import lloyd_step, nearer
 from algorithms.mixture.moments import Scatter, dense
 
-_SAMPLE_ROWS, _SAMPLE_CELLS = 1 << 14, 1 << 22
+_SAMPLE_ROWS, _SAMPLE_CELLS = 1 << 14, 1 << 21
 # Lloyd's steps end after this many, or when under this share of the points changes cluster.
 _LLOYD_STEPS, _SETTLED = 20, 2e-3
 
@@ -67,7 +67,9 @@ def starting_gaussians(
     units = np.sqrt(
         scatter.variances.max() if covariance_type == "spherical" else scatter.variances
     )
-    labels, centres = clusters((rows - scatter.mean) / units, weights, k, rng)
+    points = rows - scatter.mean
+    points /= units
+    labels, centres = clusters(points, weights, k, rng)
     memberships = np.zeros((len(rows), k))
     memberships[np.arange(len(rows)), labels] = weights
     broad = Gaussians.broad(covariance_type, centres * units + scatter.mean, scatter)

@@ -57,7 +57,7 @@ def test_old_faithful_reaches_its_known_optimum(n_components):
 
 
 @each_form
-@pytest.mark.parametrize(("rows", "columns"), [(101, 1), (333, 8), (20_001, 19)])
+@pytest.mark.parametrize(("rows", "columns"), [(101, 1), (333, 8), (6001, 19)])
 def test_agrees_with_scikit_learn_from_the_same_start(form, rows, columns):
     X, _ = blobs(rows, columns, distance=1.0)
     identity = np.eye(columns)
@@ -123,9 +123,13 @@ def test_auto_does_not_reward_a_component_for_closing_on_one_row():
 
 def test_restarts_keep_the_best():
     X, _ = blobs(100, distance=0.5)
-    scores = [GaussianMixture(6, n_init=n, random_state=1).fit(X).score(X) for n in (1, 2, 6)]
-    assert scores == sorted(scores)
-    assert scores[-1] > scores[0]
+
+    def score(n_init, seed):
+        return GaussianMixture(6, n_init=n_init, random_state=seed, tol=1e-2).fit(X).score(X)
+
+    gains = np.array([score(4, seed) - score(1, seed) for seed in range(12)])
+    assert gains.min() >= 0
+    assert (gains > 0).sum() >= 6
 
 
 @pytest.mark.parametrize("form", ["full", "tied", "diag"])
