@@ -8,21 +8,23 @@ far, and gives each leaf the value that lowers the loss most.
 
 from abc import abstractmethod
 from collections.abc import Sequence
+from functools import partial
 from typing import Any, ClassVar, Literal
 
 import numpy as np
 
-from algorithms.boosting.binning import MAX_BINS, Binned, Binner
-from algorithms.boosting.booster import Booster, Plan, best_round, held_out_parts
+from algorithms.boosting.binning import MAX_BINS, Binner
+from algorithms.boosting.booster import Additive, Plan, boost
 from algorithms.boosting.grower import as_forest
 from algorithms.boosting.growing import Rules
 from algorithms.boosting.loss_kernels import classify
 from algorithms.boosting.losses import AbsoluteError, Huber, LogLoss, Loss, Quantile, SquaredError
+from algorithms.boosting.stopping import EarlyStopping
 from algorithms.core.arrays import Array, Json, Matrix, plain
 from algorithms.core.catalogue import Encoding, Method
 from algorithms.core.names import Feature, Names
 from algorithms.core.params import library_param, param
-from algorithms.core.progress import StopReason, portion, report
+from algorithms.core.progress import report
 from algorithms.core.saved import Saved, require
 from algorithms.core.tabular import Answer, Classifier, Regressor, Supervised
 from algorithms.core.threads import run_blocks
@@ -59,14 +61,14 @@ GBDT = Method(
 
 _MOST_LEAVES = 4096
 _DEFAULT_ROUNDS, _MOST_SOUGHT_ROUNDS = 100, 500
-#: Early stopping needs the first number of rows. It holds out further parts until it has about the
-#: second number to judge by, and up to the third it fits all the rows again.
-_FEWEST_TO_HOLD_OUT, _JUDGING_ROWS, _MOST_TO_REFIT = 100, 1000, 50_000
-_MOST_PARTS = 5
+_FEWEST_TO_HOLD_OUT = 100
+#: Below this many rows, trees that each see only some features generalise better.
+_SMALL_TABLE = 2000
 #: Whole weights up to this mean count as repeated rows.
 _MOST_REPEATS = 20
 _MIN_HESSIAN, _MIN_CATEGORY, _CATEGORY_L2 = 1e-3, 10, 10.0
 _LARGEST_TARGET = 1e100
+_SCORES_AT_ONCE = 1 << 14
 _TREES_SHOWN, _NODES_SHOWN = 10, 255
 
 
@@ -105,7 +107,13 @@ class GradientBoosting(Supervised):
     )
     l2_regularization: float = param(0.0, "The penalty λ on squared leaf values.", ge=0, le=1e12)
     subsample: float = param(1.0, "The share of the rows that each tree learns from.", gt=0, le=1)
-    max_features: float = param(1.0, "The share of the features that each split tries.", gt=0, le=1)
+    max_features: float | None = param(
+        None,
+        "The share of the features that each split tries. If null: all, or half when early "
+        f"stopping is used on under {_SMALL_TABLE} rows.",
+        gt=0,
+        le=1,
+    )
     max_bins: int = param(MAX_BINS, "The most bins for a column of numbers.", ge=2, le=MAX_BINS)
     early_stopping: bool | Literal["auto"] = param(
         "auto",
@@ -139,28 +147,30 @@ class GradientBoosting(Supervised):
 
     def _fit(self, X: Matrix, y: Array, weights: Array | None) -> None:
         weights, rows_a_weight = _as_counts(weights, y.size)
-        rules = self._rules(float(weights.sum()) * rows_a_weight, rows_a_weight)
+        stopping = self._stopping(int(np.count_nonzero(weights)))
+        rules = self._rules(float(weights.sum()) * rows_a_weight, rows_a_weight, bool(stopping))
         is_category = category_mask(self.categorical_features, X.shape[1])
         binner = Binner(weights, is_category, self.max_bins, rules.min_leaf, rules.min_category)
         binned = binner.bin(X)
-        plan = Plan(
-            bins=binned.bins,
-            rules=rules,
-            learning_rate=float(self.learning_rate),
-            n_outputs=self._n_outputs,
-            loss=lambda own: self._loss(y, own),
-            seed=int(np.random.default_rng(self.random_state).integers(2**62)),
-        )
-        parts = self._held_out_parts(y, weights, plan.seed)
-        if parts:
-            booster, reason = self._boost_until_best(plan, weights, parts)
+        seed = int(np.random.default_rng(self.random_state).integers(2**62))
+        loss = partial(self._loss, plain(y))
+        plan = Plan(binned.bins, rules, loss, self._n_outputs, self.learning_rate, seed)
+        if stopping:
+            model = stopping.boost(plan, weights, self._strata(y))
         else:
-            booster = _boost(plan, weights, self.n_estimators or _DEFAULT_ROUNDS)
-            reason = booster.stalled or "completed"
-        self._adopt(booster, binned, rows_a_weight)
-        self._record(booster, reason)
+            model = boost(plan, weights, self.n_estimators or _DEFAULT_ROUNDS)
+        self.baseline_ = model.base
+        self.forest_, self._gains = as_forest(model.rounds, binned, rows_a_weight)
+        self._record(model)
 
-    def _rules(self, n_rows: float, rows_a_weight: float) -> Rules:
+    def _stopping(self, n_rows: int) -> EarlyStopping | None:
+        automatic = self.n_estimators is None and n_rows >= _FEWEST_TO_HOLD_OUT
+        if not (automatic if self.early_stopping == "auto" else self.early_stopping):
+            return None
+        most_rounds = self.n_estimators or _MOST_SOUGHT_ROUNDS
+        return EarlyStopping(self.validation_fraction, most_rounds, self.n_iter_no_change, self.tol)
+
+    def _rules(self, n_rows: float, rows_a_weight: float, stops_early: bool) -> Rules:
         min_leaf = self.min_samples_leaf or min(max(round(n_rows) // 20, 1), 20)
         max_depth = int(self.max_depth or _MOST_LEAVES)
         max_leaves = min(self.max_leaf_nodes or _MOST_LEAVES, 2**max_depth, n_rows / min_leaf + 1)
@@ -173,47 +183,16 @@ class GradientBoosting(Supervised):
             min_category=min(min_leaf, _MIN_CATEGORY) / rows_a_weight,
             category_l2=_CATEGORY_L2 / rows_a_weight,
             row_share=float(self.subsample),
-            feature_share=float(self.max_features),
+            feature_share=float(
+                self.max_features or (0.5 if stops_early and n_rows < _SMALL_TABLE else 1)
+            ),
         )
 
-    def _held_out_parts(self, y: Array, weights: Array, seed: int) -> list[Array]:
-        """The weights of each part that early stopping judges by; none if it is off."""
-        n_rows, share = np.count_nonzero(weights), self.validation_fraction
-        automatic = self.n_estimators is None and n_rows >= _FEWEST_TO_HOLD_OUT
-        if not (automatic if self.early_stopping == "auto" else self.early_stopping):
-            return []
-        count = min(-(-_JUDGING_ROWS // (n_rows * share)), _MOST_PARTS, 1 / share)
-        masks = held_out_parts(self._strata(y), weights, share, int(count), seed)
-        if not any(mask.any() for mask in masks):
-            raise ValueError(f"Early stopping cannot hold out any of only {n_rows} rows.")
-        return [weights * mask for mask in masks if mask.any()]
-
-    def _boost_until_best(
-        self, plan: Plan, weights: Array, parts: list[Array]
-    ) -> tuple[Booster, StopReason]:
-        refit = np.count_nonzero(weights) <= _MOST_TO_REFIT or len(parts) > 1
-        searching = len(parts) / (len(parts) + refit)
-        boosters = [Booster(plan, weights - part, part) for part in parts]
-        limit = self.n_estimators or _MOST_SOUGHT_ROUNDS
-        with portion(0, searching):
-            n_rounds, found = best_round(boosters, limit, self.n_iter_no_change, self.tol)
-        booster = boosters[0]
-        booster.keep(n_rounds)
-        if refit:
-            del boosters, booster
-            with portion(searching, 1):
-                booster = _boost(plan, weights, n_rounds)
-        return booster, booster.stalled or ("early_stopping" if found else "max_iter")
-
-    def _adopt(self, booster: Booster, binned: Binned, rows_a_weight: float) -> None:
-        self.forest_, self._gains = as_forest(booster.trees, binned, self._n_outputs, rows_a_weight)
-        self.baseline_ = booster.base
-
-    def _record(self, booster: Booster, reason: StopReason) -> None:
-        training = self._begin(booster.loss.name)
-        training.history, training.iterations = booster.history, len(booster.history)
-        training.stop_reason = reason
-        if reason == "max_iter":
+    def _record(self, model: Additive) -> None:
+        training = self._begin(model.objective)
+        training.history, training.iterations = model.history, len(model.history)
+        training.stop_reason = model.stop_reason
+        if model.stop_reason == "max_iter":
             training.warnings.append(
                 "The held-out rows were still improving when the rounds ran out; raise "
                 "n_estimators or learning_rate to go on."
@@ -222,7 +201,7 @@ class GradientBoosting(Supervised):
             training.warnings.append(
                 "No tree found a split, so every row gets the same prediction."
             )
-        report(1.0, booster.history[-1])
+        report(1.0, model.history[-1])
 
     @property
     def n_iter_(self) -> int:
@@ -276,16 +255,6 @@ class GradientBoosting(Supervised):
         require(self._gains.min() >= 0, "'gains' must not be negative")
 
 
-def _boost(plan: Plan, weights: Array, n_rounds: int) -> Booster:
-    booster = Booster(plan, weights)
-    for done in range(n_rounds):
-        booster.advance(done / n_rounds)
-        report((done + 1) / n_rounds, booster.history[-1])
-        if booster.stalled:
-            break
-    return booster
-
-
 class GradientBoostingClassifier(Classifier, GradientBoosting):
     """Boosted trees whose sum is the log-odds, or with more classes, a softmax's scores."""
 
@@ -309,8 +278,19 @@ class GradientBoostingClassifier(Classifier, GradientBoosting):
     def _strata(self, y: Array) -> Array:
         return y
 
-    def _fit(self, X: Matrix, y: Array, weights: Array | None) -> None:
-        super()._fit(X, plain(y), weights)
+    def predict(self, X: Any) -> Array:
+        X = self._rows(X)
+        labels = np.empty(X.shape[0], self.classes_.dtype)
+        step = max(_SCORES_AT_ONCE // self.classes_.size, 256)
+
+        def fill(start: int, stop: int) -> None:
+            # A few rows at a time, for the probabilities of them all would take far more memory.
+            for first in range(start, stop, step):
+                own = slice(first, min(first + step, stop))
+                labels[own] = self.classes_[self.answer(X[own]).predictions]
+
+        run_blocks(fill, labels.size, grain=step // 2)
+        return labels
 
     def answer(self, X: Matrix) -> Answer:
         scores, n_rows = self.forest_.sums(X, self.baseline_), X.shape[0]

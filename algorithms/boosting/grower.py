@@ -9,14 +9,15 @@ from algorithms.boosting.binning import Binned
 from algorithms.boosting.growing import GROWN, Rules, grow, new_task
 from algorithms.boosting.partition import TURNS
 from algorithms.boosting.splitting import ROOM, SPLIT
-from algorithms.boosting.steps import LINE, STATE, Space
+from algorithms.boosting.steps import FINISHED, LINE, STATE, Space
 from algorithms.core.arrays import Array
-from algorithms.core.threads import run_each
+from algorithms.core.threads import run_each, thread_count
 from algorithms.trees.forest import LEAF, Forest
 
 #: Seeking splits costs a tree about this many counted cells for each slot of a histogram.
 _CELLS_A_SLOT = 40
-_CELLS_FOR_A_THREAD = 150_000
+#: The work that is worth a thread of a team, and that is worth handing over as a whole tree.
+_CELLS_FOR_A_THREAD, _CELLS_TO_HAND_OVER = 250_000, 50_000
 #: From this many cells a slot, adding up the members' histograms costs less than sharing rows.
 _TALL = 100
 _POOL_BYTES = 1 << 27
@@ -26,9 +27,14 @@ def _cells(bins: Bins) -> int:
     return bins.by_row.size + bins.row_slots.size
 
 
-def useful_threads(bins: Bins) -> int:
-    """How many threads one tree has work for."""
-    return max(1, (_cells(bins) + _CELLS_A_SLOT * int(bins.slots[-1])) // _CELLS_FOR_A_THREAD)
+def plan_threads(bins: Bins, n_outputs: int) -> tuple[int, int]:
+    """How many of a round's trees to grow at once, and on how many threads each."""
+    work = _cells(bins) + _CELLS_A_SLOT * int(bins.slots[-1])
+    team = min(max(work // _CELLS_FOR_A_THREAD, 1), thread_count())
+    # A tree to each thread wastes no time on waiting, if there are trees enough to go round.
+    if work > _CELLS_TO_HAND_OVER and n_outputs >= 2 * team:
+        return min(n_outputs, thread_count()), 1
+    return 1, team
 
 
 class Grower:
@@ -47,8 +53,17 @@ class Grower:
         tree = np.zeros(self._space.states.size, GROWN)
         task = new_task(self._rules, weights, sums, seed)
         shared = (self._bins, self._space, task, self._rules.max_depth, tree)
-        self._space.board.fill(0)
-        n_nodes = run_each(lambda member: grow(member, *shared), range(self._size))[0]
+        board = self._space.board
+        board.fill(0)
+
+        def take_part(member: int) -> int:
+            try:
+                return grow(member, *shared)
+            finally:
+                if member == 0:  # The helpers go home however the leader ends.
+                    board[0, FINISHED] = 1
+
+        n_nodes = run_each(take_part, range(self._size))[0]
         return tree if n_nodes == tree.size else tree[:n_nodes].copy()
 
 
@@ -88,9 +103,10 @@ def _histograms(count: int, n_slots: int) -> Array:
 
 
 def as_forest(
-    trees: Sequence[Array], binned: Binned, n_outputs: int, rows_a_weight: float
+    rounds: Sequence[Sequence[Array]], binned: Binned, rows_a_weight: float
 ) -> tuple[Forest, Array]:
     """The trees in the columns' own values, and the total gain of the splits on each column."""
+    trees = [tree for own in rounds for tree in own]
     sizes = np.array([tree.size for tree in trees])
     roots = sizes.cumsum() - sizes
     nodes = np.concatenate([tree.view(np.uint8) for tree in trees]).view(GROWN)
@@ -124,7 +140,7 @@ def as_forest(
         codes=binned.scales.marks[(np.repeat(first, counts) + bins)[listed]],
         branches=1 - fallback[owners[listed]],
         roots=roots,
-        output=np.arange(len(trees)) % n_outputs,
+        output=np.arange(len(trees)) % len(rounds[0]),
     )
     gains = np.bincount(column[splits], nodes["gain"][splits], binned.n_columns)
     return forest, gains.astype(np.float64)

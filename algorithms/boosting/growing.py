@@ -11,7 +11,6 @@ from algorithms.boosting.splitting import Limits
 from algorithms.boosting.steps import (
     COUNT,
     DIVIDE,
-    FINISHED,
     GATHER,
     LABEL,
     MERGE,
@@ -24,7 +23,6 @@ from algorithms.boosting.steps import (
     work,
 )
 from algorithms.core.arrays import Array
-from algorithms.core.intrinsics import atomic_add
 from algorithms.core.jit import bare, inline, kernel
 
 #: A node of a grown tree.
@@ -192,6 +190,5 @@ def grow(member: int, bins: Bins, space: Space, task: Task, max_depth: int, tree
             if _can_split(states[child], max_depth, limits):
                 _seek(child, bins, space, task)
     run(LABEL, n_nodes, bins, space, task)
-    atomic_add(space.board, FINISHED, 1)
     _write_tree(space, task, tree[:n_nodes])
     return int(n_nodes)

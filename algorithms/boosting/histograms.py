@@ -10,6 +10,7 @@ import numpy as np
 from algorithms.boosting.bin_kernels import FULL, Bins
 from algorithms.boosting.partition import run_length
 from algorithms.core.arrays import Array
+from algorithms.core.inlining import keep_apart
 from algorithms.core.intrinsics import prefetch, reinterpret, wide_vectors
 from algorithms.core.jit import bare, exact_kernel, inline, kernel
 from algorithms.core.simd import item, load, store
@@ -75,6 +76,7 @@ def _count(histogram: Array, slot: int, pair: Array) -> None:
 def _add_dense(
     by_row: Array, slots: Array, low: int, high: int, rows: Array, pairs: Array, histogram: Array
 ) -> None:
+    keep_apart()
     # The first features have all 256 slots, so their place in the histogram needs no look-up.
     width, regular = by_row.shape[1], low
     while regular + 4 <= high and slots[regular + 4] == FULL * (regular + 4):
@@ -99,6 +101,7 @@ def _add_dense(
 def _add_sparse(
     edges: Array, slots: Array, low: int, high: int, rows: Array, pairs: Array, histogram: Array
 ) -> None:
+    keep_apart()
     for index in range(rows.size):
         ahead = item(rows, min(index + _ROWS_AHEAD, rows.size - 1))
         prefetch(slots, item(edges, ahead))

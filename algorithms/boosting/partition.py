@@ -6,6 +6,7 @@ import numpy as np
 
 from algorithms.boosting.bin_kernels import Bins
 from algorithms.core.arrays import Array
+from algorithms.core.inlining import keep_apart
 from algorithms.core.jit import bare, inline, kernel
 from algorithms.core.simd import item
 
@@ -36,6 +37,7 @@ def run_length(n_rows: int, n_parts: int) -> int:
 @bare
 def _divide(rows: Array, column: Array, sides: Array, spare: Array) -> int:
     """Move the rows that go left to the front, and count them."""
+    keep_apart()
     n_left = n_right = np.uint64(0)
     for index in range(rows.size):
         row = rows[index]

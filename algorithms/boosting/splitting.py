@@ -11,6 +11,7 @@ import numpy as np
 from algorithms.boosting.bin_kernels import FULL, Bins
 from algorithms.boosting.histograms import HALF, WEIGHT_BITS, chance
 from algorithms.core.arrays import Array
+from algorithms.core.inlining import keep_apart
 from algorithms.core.jit import bare, exact_kernel, inline
 from algorithms.core.simd import convert, item, largest, load, select, smallest, splat, store
 
@@ -172,6 +173,7 @@ def find_split(
     split: Any,
 ) -> None:
     """Put in `split` the best one on the features `low` to `high`; the first wins a tie."""
+    keep_apart()
     gradient, mass = total
     slots, n_features = bins.slots, bins.is_category.size
     unsplit = float(gradient) ** 2 / ((mass >> HALF) + limits.l2) * (1 + _NOISE)

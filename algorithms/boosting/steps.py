@@ -16,6 +16,7 @@ from algorithms.boosting.histograms import build, combine, quantise
 from algorithms.boosting.partition import Shard, gather_rows, label_rows, split_rows
 from algorithms.boosting.splitting import Limits, Scratch, find_split
 from algorithms.core.arrays import Array
+from algorithms.core.inlining import keep_apart
 from algorithms.core.intrinsics import atomic_add, atomic_load, yield_core
 from algorithms.core.jit import bare, inline, kernel
 
@@ -143,6 +144,7 @@ def _take(board: Array, part: int) -> bool:
 @bare
 def work(member: int, bins: Bins, space: Space, task: Task) -> None:
     """Do parts: the leader until its step is done, and a helper until the tree is finished."""
+    keep_apart()
     board, n_parts = space.board, space.totals.shape[0]
     part, spins = member, 0
     while not atomic_load(board, FINISHED) if member else atomic_load(board, UNDONE):
