@@ -59,7 +59,8 @@ class LogLinear(Classifier):
     tol: float = param(
         1e-4,
         "Stop when ten iterations lower the objective by less than this share of it, or the next "
-        "promises under a hundredth of that. `gd`, `gis` and `iis` get a hundred iterations.",
+        "promises under a hundredth of that. The slow `gd`, `gis` and `iis` go on until a hundred "
+        "iterations gain a tenth of it.",
         ge=0,
         le=1,
     )
@@ -74,7 +75,9 @@ class LogLinear(Classifier):
 
     def _stopping(self) -> Stopping:
         patience = 10 if self.solver in ("gd", *_TOTALS) else 1
-        return Stopping(self.max_iter or 1000 * patience, self.tol, 10 * patience, floor=0.25)
+        return Stopping(
+            self.max_iter or 1000 * patience, self.tol / patience, 10 * patience, floor=0.25
+        )
 
     def _minimise(
         self,

@@ -92,7 +92,7 @@ class Perceptron(LinearClassifier):
         loss="that distance",
         algorithm="stochastic gradient descent",
         example={"average": True},
-        search_space={"n_iter_no_change": [2, 5, 20]},
+        search_space={"tol": [0.001, 0.01, 0.05], "n_iter_no_change": [2, 5, 20]},
     )
 
     form: Literal["primal", "dual"] = param(
