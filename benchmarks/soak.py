@@ -9,6 +9,7 @@ The exit code is 1 if any check fails.
 
 import argparse
 import random
+import signal
 import statistics
 import sys
 import tempfile
@@ -34,6 +35,7 @@ from tests.support.services import Service
 SETTINGS = {"lease_seconds": 2, "log_level": "info", "job_niceness": None}
 SOAKED_METHODS = ("logistic_regression", "gbdt", "decision_tree", "naive_bayes")
 N_FEATURES = 16
+KILL_CHANCE = 0.25
 MOST_START_MS, MOST_CANCEL_MS, MOST_GROWTH = 100, 2000, 0.05
 
 
@@ -159,12 +161,13 @@ class Storm:
         key = {"idempotency-key": spec["name"]}
 
         def ended_job():
+            assert not self._over.is_set()
             with suppress(httpx.TransportError):
                 reply = self.service.client.post("/v1/train?wait=20", json=spec, headers=key)
                 self.server_errors += reply.is_server_error
                 return reply.is_success and reply.json()["finished_at"] and reply.json()
 
-        with suppress(AssertionError):
+        with suppress(AssertionError):  # It never ended, and the audit will count it as lost.
             self.ended.append(until(ended_job))
 
     def _predict(self):
@@ -181,7 +184,8 @@ class Storm:
     def _kill(self):
         """Whole runners die only in the first third, so that memory has time to show a trend."""
         due = sorted(self._random.uniform(0, self.n_jobs / 3) for _ in range(3))
-        while not self._over.wait(self._random.uniform(0.1, 0.9)):
+        seen = set()
+        while not self._over.wait(self._random.uniform(0, 0.2)):
             runner = self._random.choice(runners(self.service))
             family = runner.family()
             if due and len(self.ended) > due[0]:
@@ -191,10 +195,13 @@ class Storm:
                 runner.start() if runner is self.service else runner.launch()
                 self.kills["service" if runner is self.service else "worker"] += 1
                 continue
-            with suppress(psutil.NoSuchProcess):
-                if jobs := [process for process in family[1:] if process.ppid() != family[0].pid]:
-                    self._random.choice(jobs).kill()
-                    self.kills["job"] += 1
+            # Each job's process, a grandchild of its runner, takes its chance once.
+            for process in set(family[1:]) - seen:
+                seen.add(process)
+                with suppress(psutil.NoSuchProcess):
+                    if process.ppid() != family[0].pid and self._random.random() < KILL_CHANCE:
+                        process.kill()
+                        self.kills["job"] += 1
             if not due and len(self.ended) > self.n_jobs / 2:
                 self.memory.append(self._resident_megabytes())
 
@@ -261,6 +268,7 @@ def main():
     parser.add_argument("--jobs", type=int, default=200)
     parser.add_argument("--database", action="append", choices=("sqlite", "postgresql"))
     options = parser.parse_args()
+    signal.signal(signal.SIGTERM, lambda *_: sys.exit(1))
     databases = options.database or ["sqlite", "postgresql"]
     columns = [soak(database, options.jobs) for database in databases]
     print(f"| {options.jobs} jobs | {' | '.join(databases)} |\n|{' --- |' * (len(databases) + 1)}")

@@ -18,7 +18,6 @@ from service.settings import MB, Settings
 _WATCH_SECONDS = 0.05
 _LEASE_CHECK_SECONDS = 0.15
 _LOWEST_PRIORITY = 19
-_HANDED_BACK = Ending("The worker is shutting down.", retry=True)
 
 
 class Runner:
@@ -66,9 +65,7 @@ class Runner:
             pass
         finally:
             code = child.close()
-        return (
-            _HANDED_BACK if self._stopping.is_set() else Ending(_cause_of_death(code), retry=True)
-        )
+        return Ending(_cause_of_death(code), retry=True)
 
     def _watch(self, child: Child, lease: "_Lease", seconds: float) -> Ending | None:
         deadline = time.monotonic() + seconds
@@ -80,7 +77,7 @@ class Runner:
                     return message
                 lease.progress = message
             if self._stopping.is_set():
-                return _HANDED_BACK
+                return Ending("The worker is shutting down.", retry=True)
             if time.monotonic() > deadline:
                 limit = "time_limit" if lease.attempt.time_limit else "TENFOLD_MAX_JOB_SECONDS"
                 return Ending(
@@ -98,7 +95,7 @@ class Runner:
         """Write the ending, however long the database is away."""
         while True:
             with suppress(Unavailable), self._db.write() as connection:
-                if ending is _HANDED_BACK:
+                if ending.retry and self._stopping.is_set():
                     return attempt.requeue(connection)
                 write = attempt.die if ending.retry else attempt.fail
                 return write(connection, ending.reason)
