@@ -80,10 +80,11 @@ class Binner:
         def features_of(start: int, stop: int) -> list[_Feature]:
             features = []
             for column in range(start, stop):
-                if self.is_category[column]:  # A sample would miscount the rare categories.
-                    features += self._features(column, X[:, column], self.weights)
-                else:
-                    features += self._features(column, X[:, column][rows], weights)
+                cells, own = X[:, column], []
+                # A sample would miscount rare categories, and may hold only a column's usual value.
+                if not self.is_category[column]:
+                    own = self._features(column, cells[rows], weights)
+                features += own or self._features(column, cells, self.weights)
                 report(0.0)
             return features
 

@@ -330,8 +330,12 @@ class GradientBoostingRegressor(Regressor, GradientBoosting):
 
     def _target(self, y: Array) -> Array:
         y = super()._target(y)
-        if not np.abs(y).max() <= _LARGEST_TARGET:
-            raise ValueError(f"The target must lie within ±{_LARGEST_TARGET:g}; rescale it.")
+        largest = np.abs(y).max()
+        if largest and not 1 / _LARGEST_TARGET <= largest <= _LARGEST_TARGET:
+            raise ValueError(
+                f"The target's largest size is {largest:g}, whose squares are out of range; "
+                "rescale it."
+            )
         return y
 
     def answer(self, X: Matrix) -> Answer:

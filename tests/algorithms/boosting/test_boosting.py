@@ -9,7 +9,7 @@ from sklearn.ensemble import HistGradientBoostingClassifier, HistGradientBoostin
 from threadpoolctl import threadpool_limits
 
 from algorithms import GradientBoostingClassifier, GradientBoostingRegressor
-from algorithms.boosting import grower
+from algorithms.boosting import binning, grower
 from algorithms.core import threads
 from algorithms.core.estimator import dump, load
 from algorithms.core.names import Feature, Names
@@ -152,6 +152,13 @@ def test_bins_are_even_beside_a_value_that_fills_most_rows():
     assert sorted(counts) == [50] * 20 + [9000]
 
 
+def test_a_rare_value_that_the_sample_for_the_bins_misses_is_still_split_off(monkeypatch):
+    monkeypatch.setattr(binning, "_SAMPLE_ROWS", 10)
+    y = np.arange(5000.0) == 1234
+    model = GradientBoostingRegressor(**ONE_TREE).fit(y[:, None], y)
+    assert model.predict([[0], [1]]) == pytest.approx([0, 1])
+
+
 def test_sparse_and_dense_rows_give_the_same_model():
     X, y = mixed_sparse(3000)
     model = GradientBoostingRegressor(n_estimators=10, categorical_features=[4], subsample=0.8)
@@ -268,6 +275,7 @@ def test_rare_classes_neither_break_early_stopping_nor_make_the_loss_climb():
     [
         ({"learning_rate": 10, "n_estimators": 1000}, [0, 1, 2], "lower learning_rate"),
         ({}, [0, 1, 1e200], "rescale"),
+        ({}, [0, 1e-200], "rescale"),
         ({"early_stopping": True}, [1], "set early_stopping to false"),
         ({"categorical_features": [3]}, [0, 1], "categorical_features"),
     ],
