@@ -81,7 +81,7 @@ def _sqlite(url: URL) -> Engine:
     def configure(connection: sqlite3.Connection, _record: object) -> None:
         connection.executescript(
             "PRAGMA foreign_keys = ON; PRAGMA synchronous = FULL;"
-            f"PRAGMA journal_size_limit = {64 * 2**20};"
+            f"PRAGMA journal_size_limit = {128 * 2**20};"
         )
 
     return engine

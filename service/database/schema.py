@@ -49,7 +49,8 @@ def _create_sqlite_file(db: Database, file: Path) -> None:
         if not file.exists():
             file.touch(mode=0o600)
         with db.read() as connection:
-            connection.exec_driver_sql("PRAGMA page_size = 16384")
+            # Large pages write blobs several times faster. This affects only a new file.
+            connection.exec_driver_sql("PRAGMA page_size = 65536")
             connection.exec_driver_sql("PRAGMA journal_mode = WAL")
     finally:
         os.close(folder)

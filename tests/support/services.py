@@ -89,7 +89,9 @@ class Service(Command):
         settings = {"home": folder / "home", **DEFAULTS, **settings}
         arguments = ["serve", "--port", self.port, "--processes", processes]
         super().__init__(arguments, settings, folder / "serve.log", module)
-        self.db = Database(Settings(**{"database_url": None, **settings}))
+        self.db = Database(
+            Settings(home=settings["home"], database_url=settings.get("database_url"))
+        )
         key = settings.get("api_key")
         self.client = httpx.Client(
             base_url=self.url,
