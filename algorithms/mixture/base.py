@@ -131,6 +131,9 @@ class Mixture(DensityMixin, TableEstimator):  # type: ignore[misc]
             )
         return min(sizes, default=None)
 
+    def fewest_rows(self) -> int:
+        return self._given_size() or 1
+
     def check_params(self) -> None:
         super().check_params()
         self._given_size()

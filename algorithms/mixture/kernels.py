@@ -10,7 +10,7 @@ a large offset costs no precision.
 import numpy as np
 
 from algorithms.core.arrays import Array
-from algorithms.core.intrinsics import wide_vectors
+from algorithms.core.intrinsics import prefetch, wide_vectors
 from algorithms.core.jit import exact_kernel, inline
 from algorithms.core.rows import LANES
 from algorithms.core.simd import fma, item, load, minimum, splat, store
@@ -35,12 +35,16 @@ def _transpose(X: Array, first: int, count: int, columns: Array) -> int:
     """
     n_columns, last = X.shape[1], first + count - 1
     width = -(-count // _STRIP) * _STRIP
-    for row in range(0, width, LANES):
-        at = row // _STRIP * n_columns * _STRIP + row % _STRIP
-        for column in range(n_columns):
-            for offset in range(LANES):
-                value = item(X, min(first + row + offset, last) * n_columns + column)
-                columns.flat[np.uint64(at + column * _STRIP + offset)] = value
+    for strip in range(0, width, _STRIP):
+        # A few columns at a time, so that the lines being written stay in the nearest cache.
+        for j in range(0, n_columns, _STRIP):
+            for row in range(_STRIP):
+                source = min(first + strip + row, last) * n_columns
+                prefetch(X, source + TILE * n_columns + j)
+                prefetch(X, source + TILE * n_columns + j + LANES)
+                for column in range(j, min(j + _STRIP, n_columns)):
+                    at = strip * n_columns + column * _STRIP + row
+                    store(columns, at, load(X, source + column, 1))
     return width
 
 

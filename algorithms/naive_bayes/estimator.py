@@ -173,6 +173,16 @@ class NaiveBayes(Classifier):
     def class_prior_(self) -> Array:
         return np.exp(self._joint.log_prior)
 
+    @property
+    def theta_(self) -> Array:
+        """The means, (classes, Gaussian features)."""
+        return self._joint.means
+
+    @property
+    def var_(self) -> Array:
+        """The variances, (classes, Gaussian features); 0 for a feature that was left out."""
+        return self._joint.variances
+
     def answer(self, X: Matrix) -> Answer:
         """The score is the log odds of the second of two classes, or else log P(x, c)."""
         answer: Any = self._joint.answer(X)

@@ -117,12 +117,8 @@ def test_each_kind_agrees_with_scikit_learn(kind, peer, form, columns):
 def test_dense_gaussians_leave_missing_values_out():
     X, y = mixed(300)
     model = NaiveBayes().fit(X, y)
-    learned = model.describe(plain_names(6))["features"]
-    for j in range(6):
-        assert_allclose(
-            learned[f"x{j}"]["mean"], [np.nanmean(X[y == c, j]) for c in range(3)], 0, 1e-12
-        )
-        assert_allclose(learned[f"x{j}"]["variance"], [np.nanvar(X[y == c, j]) for c in range(3)])
+    assert_allclose(model.theta_, [np.nanmean(X[y == c], axis=0) for c in range(3)], atol=1e-12)
+    assert_allclose(model.var_, [np.nanvar(X[y == c], axis=0) for c in range(3)])
     assert_allclose(model.predict_proba(np.full((1, 6), np.nan)), [model.class_prior_])
 
 
