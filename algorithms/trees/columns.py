@@ -18,6 +18,8 @@ _CELLS_SORTED_AT_ONCE = 1 << 16
 _ENTRIES_FOR_A_THREAD = 1 << 16
 #: The fixed cost of visiting a run, in entries.
 _RUN_COST = 12
+#: A feature is rare if it is non-zero in less than this share of the rows.
+_RARE = 0.05
 
 
 @dataclass
@@ -43,6 +45,16 @@ class Columns:
         lengths = self.runs["length"]
         tied: Array = self.n_values - (lengths < self.n_rows) < lengths
         return tied
+
+    @cached_property
+    def search_order(self) -> Array:
+        """The runs in the order in which they win ties: by feature, after the rarest features.
+
+        In a small node many words part the rows alike. A split on the rarest misleads the fewest
+        new rows.
+        """
+        presence = np.minimum(self.runs["length"], _RARE * self.n_rows)
+        return self.runs[presence.argsort(kind="stable")]
 
     def cells(self, rows: Array, features: Array) -> Array:
         """The values at these places; a negative row stands for a zero that has no entry."""

@@ -42,7 +42,9 @@ DECISION_TREE = Method(
     loss="log loss",
     algorithm="feature selection, growing, pruning",
     example={"method": "cart", "max_depth": 6},
-    encoding=Encoding(scale=False, one_hot=False, text="presence", max_words=10_000),
+    encoding=Encoding(
+        scale=False, one_hot=False, text="presence", max_words=10_000, min_category_rows=5
+    ),
     search_space={"min_samples_leaf": [1, 5, 20, 50], "max_depth": [None, 4, 8, 12]},
 )
 

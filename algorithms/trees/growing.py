@@ -70,7 +70,7 @@ def _grow_levels(
     columns: Columns, examples: Examples, rule: Rule, node_of: Array
 ) -> tuple[list[Level], list[Array], list[Array]]:
     """Each level's nodes, their splits, and the categories that those list."""
-    runs, entries = columns.runs.copy(), columns.entries
+    runs, entries = columns.search_order.copy(), columns.entries
     n_codes = columns.n_values * rule.is_categorical
     rows = np.arange(node_of.size, dtype=np.uint32)
     level = _summary(examples, rows, node_of, 0, 1)

@@ -118,6 +118,14 @@ def test_sparse_and_dense_rows_give_the_same_tree(method, alpha):
     assert_same_tree(dense, DecisionTreeClassifier(**params).fit(sparse.csr_array(X), y, w))
 
 
+@pytest.mark.parametrize("form", [np.array, sparse.csr_array])
+def test_of_equal_splits_the_rarest_word_wins(form):
+    X = np.zeros((100, 3))
+    X[:50, 0], X[0, 1:], X[50:, 1] = 1, 1, 1
+    y = np.repeat([0, 1, 2], [1, 49, 50])
+    assert unpruned().fit(form(X), y).tree_.feature.tolist() == [0, -1, 2, -1, -1]
+
+
 def test_stored_zeros_are_zeros():
     X = sparse.csr_array(([0.0, 1.0, -0.0], [0, 0, 0], [0, 1, 2, 2, 3]), (4, 1))
     model = unpruned().fit(X, [0, 1, 1, 0])
