@@ -18,7 +18,7 @@ from algorithms.neighbors.search import Search, check_count
 LEAF_SIZE = 32
 _THREADS_FROM = 20_000
 # Many queries are answered cell by cell, so that each finds its part of the tree in the cache.
-_SORTED_FROM = 512
+_SORTED_FROM = 128
 _SORTED_LEVELS = 15  # As many as 16 bits can number.
 
 

@@ -99,7 +99,7 @@ def _split(tree: Tree, node: int, places: Array, rows: Array, values: Array) -> 
     """
     points, order, nodes, cuts, _ = tree
     start, stop = nodes[node, START], nodes[node, STOP]
-    count, middle = stop - start, np.int64(stop)
+    count, middle = stop - start, stop
     if count:
         size = min(count, _MAX_SAMPLE, max(int(np.sqrt(count)) | 1, 7))
         stride = count // size
@@ -183,7 +183,7 @@ def locate(tree: Tree, queries: Array, levels: int, cells: Array) -> None:
     for first in range(0, cells.size, 64):
         for _ in range(levels):
             for query in range(first, min(first + 64, cells.size)):
-                cells[query] = _child(tree, np.int64(item(cells, query)), queries, query * d)
+                cells[query] = _child(tree, item(cells, query), queries, query * d)
 
 
 @inline
@@ -196,7 +196,7 @@ def _scan_leaf(tree: Tree, leaf: int, query: Query, best: Best, found: Array) ->
         for t in range(min(_STRETCH, stop - start)):
             row = item(tree.order, start + t)
             found[t] = key = distance_key(queries, at, tree.points, row * d, d, p, worst)
-            near |= np.int64(key <= worst) << t
+            near |= int(key <= worst) << t
         while near:
             t = lowest_bit(near)
             insert(keys, ids, 0, k, item(found, t), item(tree.order, start + t))
@@ -274,8 +274,8 @@ def search(
         for at in range(0, k, 8):
             store(best_keys, at, splat(np.inf))
             store(best_ids, at, splat(np.int32(VACANT), 8))
-        best, cell = (best_keys, best_ids, k), np.int64(cells[query])
-        # The first branch is the second compiled for the commonest case, without its tests.
+        best, cell = (best_keys, best_ids, k), int(np.int64(cells[query]))
+        # The first branch is the second compiled for the commonest case: Euclidean, in one vector.
         if p == 2 and d < 8:
             computed += _find(tree, cell, (queries, query * d, d & 7, 2.0), best, trail, spare)
         else:

@@ -9,7 +9,7 @@ from algorithms.core.jit import exact_kernel
 @exact_kernel
 def votes_of(distances: Array, rows: Array, row_weights: Array, by_distance: bool) -> Array:
     """The (queries, k) weight of each neighbour's vote. Empty `row_weights` stand for ones."""
-    votes = np.empty(distances.shape)
+    votes = np.empty_like(distances)
     for query in range(len(votes)):
         nearest = distances[query, 0]
         for rank in range(votes.shape[1]):

@@ -6,8 +6,8 @@ from algorithms.core.arrays import Array
 from algorithms.core.threads import run_blocks
 from algorithms.svm.gram import WORK_FOR_A_THREAD, Space, padded
 from algorithms.svm.gram_kernels import PANEL, combine
-from algorithms.svm.smo_kernels import narrow_rows
 
+#: A kernel value of this cost is hardly slower to compute again than to store and fetch.
 _CHEAP = 120
 
 
@@ -37,9 +37,11 @@ class KernelRows:
 
     def narrow(self, active: Array, kept: Array) -> None:
         """Keep only the columns at the places `kept` of `active`."""
-        used = np.count_nonzero(self._owners >= 0)
-        narrow_rows(self._memory, used, padded(active.size), kept, padded(kept.size))
-        self._next = int(used)
+        used = int(np.count_nonzero(self._owners >= 0))
+        width, new_width = padded(active.size), padded(kept.size)
+        for slot in range(used):
+            self._memory[slot * new_width :][: kept.size] = self._memory[slot * width :][kept]
+        self._next = used
         self._cover(active[kept])
 
     def _admit(self, variables: Array) -> Array:

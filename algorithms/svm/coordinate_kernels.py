@@ -46,9 +46,9 @@ def survey(
     """Find each variable's error and pull."""
     wide_vectors()
     for i in range(start, stop):
-        fetch(rows, np.int64(variables[min(i + _AHEAD, stop - 1), ROW]))
+        fetch(rows, int(variables[min(i + _AHEAD, stop - 1), ROW]))
         y, low, high = _limits(variables, i)
-        errors[i] = y - dot(rows, np.int64(variables[i, ROW]), plane)
+        errors[i] = y - dot(rows, int(variables[i, ROW]), plane)
         pulls[i] = _pull(variables[i, BETA], low, high, errors[i])
 
 
@@ -79,9 +79,9 @@ def sweep(
         for place in range(count):
             prefetch(variables, 4 * item(order, min(place + 3 * _AHEAD, count - 1)))
             ahead = item(order, min(place + _AHEAD, count - 1))
-            fetch(rows, np.int64(item(variables, 4 * ahead + ROW)))
+            fetch(rows, int(item(variables, 4 * ahead + ROW)))
             i = item(order, place)
-            beta, row = item(variables, 4 * i + BETA), np.int64(item(variables, 4 * i + ROW))
+            beta, row = item(variables, 4 * i + BETA), int(item(variables, 4 * i + ROW))
             y, low, high = _limits(variables, i)
             error = y - dot(rows, row, plane)
             pull = _pull(beta, low, high, error)

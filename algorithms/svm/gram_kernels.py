@@ -106,13 +106,17 @@ def _dense_products(
 
 
 @inline
-def _squared_gaps(rows: Rows, i: int, panels: Array, column: int) -> float:
-    """‖x − z‖² from the differences, for a dense row and a vector of points from `column` on."""
-    d, lane, sums = rows[3], column % PANEL, splat(0.0)
-    for f in range(d):
-        gaps = load(panels, (column - lane) * d + f * PANEL + lane) - item(rows[0], i * d + f)
-        sums = fma(gaps, gaps, sums)
-    return sums
+def _exact_exponents(
+    gamma: float, rows: Rows, i: int, panels: Array, start: int, stop: int, out: Array, at: int
+) -> None:
+    """Write −γ‖x − z‖² for a dense row from the differences themselves, from `out[at]` on."""
+    x, d = rows[0], rows[3]
+    for column in range(start, stop, PANEL):
+        sums = splat(0.0, PANEL)
+        for f in range(d):
+            gaps = load(panels, column * d + f * PANEL, PANEL) - item(x, i * d + f)
+            sums = fma(gaps, gaps, sums)
+        store(out, at + column - start, sums * -gamma)
 
 
 @inline
@@ -137,7 +141,7 @@ def _sparse_products(
         first, last = extent(rows, chosen[r])
         for entry in range(first, last):
             x, feature = item(rows[0], entry), item(rows[1], entry)
-            begin, end = np.int64(item(edges, feature)), np.int64(item(edges, feature + 1))
+            begin, end = item(edges, feature), item(edges, feature + 1)
             if width < norms.size:
                 begin = _first_from(points, begin, end, start)
                 end = _first_from(points, begin, end, stop)
@@ -184,12 +188,11 @@ def fill(
     if function[0] == RBF:
         for r in range(chosen.size):
             own = squared_norm(rows, chosen[r])
-            cancels = gamma * own > _FAR and not rows[2].size
+            if gamma * own > _FAR and not rows[2].size:
+                _exact_exponents(gamma, rows, chosen[r], columns[0], start, stop, out, r * width)
+                continue
             for c in range(0, width, LANES):
-                if cancels:
-                    squares = _squared_gaps(rows, chosen[r], columns[0], start + c)
-                else:
-                    squares = fma(load(out, r * width + c), -2.0, own + load(norms, start + c))
+                squares = fma(load(out, r * width + c), -2.0, own + load(norms, start + c))
                 store(out, r * width + c, maximum(squares, 0.0) * -gamma)
         for at in range(chosen.size * width):
             out[at] = exp(out[at])
@@ -262,7 +265,7 @@ def expand(
         count = min(size, stop - top)
         for r in range(count):
             chosen[r] = top + r
-        fill(function, rows, chosen[:count], columns, np.int64(0), width, block)
+        fill(function, rows, chosen[:count], columns, int(np.int64(0)), width, block)
         for r in range(count):
             for machine in range(intercepts.size):
                 begin, end = extent(coefficients, machine)

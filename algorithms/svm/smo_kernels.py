@@ -75,7 +75,7 @@ def _place_of(values: Array, value: float) -> int:
     for t in range(0, values.size, 8):
         found = bits(load(values, t) == value)
         if found:
-            return t + np.int64(lowest_bit(found))
+            return t + int(lowest_bit(found))
     return 0
 
 
@@ -154,11 +154,3 @@ def optimise(
         changes[t] = beta[t] - variables[0][working[t]]
         variables[0][working[t]] = beta[t]
     return changes, -gained
-
-
-@exact_kernel
-def narrow_rows(memory: Array, count: int, width: int, kept: Array, new_width: int) -> None:
-    """Cut `count` rows down to the (ascending) columns `kept`, in place."""
-    for row in range(count):
-        for c in range(kept.size):
-            memory[np.uint64(row * new_width + c)] = item(memory, row * width + kept[c])
