@@ -5,6 +5,7 @@ from typing import NamedTuple
 import numpy as np
 
 from algorithms.core.arrays import Array
+from algorithms.core.inlining import int64
 from algorithms.core.jit import exact_kernel, inline
 from algorithms.core.simd import bits, item, load, lowest_bit
 
@@ -93,7 +94,7 @@ def choose_thresholds(values: Array, weights: Array, thresholds: Array) -> int:
 @inline
 def _bin_of(cell: float, scales: Scales, feature: int) -> int:
     """Find the first mark that is not below the cell: its group, then its place in the group."""
-    first = np.int64(item(scales.slots, feature))
+    first = int64(item(scales.slots, feature))
     found = GROUP * lowest_bit(~bits(load(scales.guides, feature * GROUP, GROUP) < cell))
     found += lowest_bit(~bits(load(scales.marks, first + found, GROUP) < cell))
     exact = item(scales.marks, first + found) == cell

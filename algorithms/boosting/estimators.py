@@ -51,7 +51,7 @@ GBDT = Method(
     encoding=Encoding(scale=False, one_hot=False, text="counts"),
     search_space={
         "max_leaf_nodes": [4, 8, 15, 31, 63, 127],
-        "learning_rate": [0.03, 0.05, 0.1],
+        "learning_rate": [0.05, 0.1],
         "min_samples_leaf": [2, 5, 20, 50],
         "max_features": [0.3, 0.6, 1.0],
         "l2_regularization": [0.0, 1.0, 10.0],
@@ -60,7 +60,7 @@ GBDT = Method(
 )
 
 _MOST_LEAVES = 4096
-_DEFAULT_ROUNDS, _MOST_SOUGHT_ROUNDS = 100, 500
+_DEFAULT_ROUNDS = 100
 _FEWEST_TO_HOLD_OUT = 100
 #: Below this many rows, trees that each see only some features generalise better.
 _SMALL_TABLE = 2000
@@ -90,8 +90,8 @@ class GradientBoosting(Supervised):
 
     n_estimators: int | None = param(
         None,
-        f"Rounds of boosting. If null, early stopping chooses up to {_MOST_SOUGHT_ROUNDS}, and "
-        f"without it there are {_DEFAULT_ROUNDS}.",
+        "Rounds of boosting. If null, early stopping chooses them, and without it there are "
+        f"{_DEFAULT_ROUNDS}.",
         ge=1,
         le=10_000_000,
     )
@@ -167,7 +167,7 @@ class GradientBoosting(Supervised):
         automatic = self.n_estimators is None and n_rows >= _FEWEST_TO_HOLD_OUT
         if not (automatic if self.early_stopping == "auto" else self.early_stopping):
             return None
-        most_rounds = self.n_estimators or _MOST_SOUGHT_ROUNDS
+        most_rounds = self.n_estimators or round(min(max(50 / self.learning_rate, 500), 5000))
         return EarlyStopping(self.validation_fraction, most_rounds, self.n_iter_no_change, self.tol)
 
     def _rules(self, n_rows: float, rows_a_weight: float, stops_early: bool) -> Rules:

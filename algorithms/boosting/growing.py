@@ -23,6 +23,7 @@ from algorithms.boosting.steps import (
     work,
 )
 from algorithms.core.arrays import Array
+from algorithms.core.inlining import int64
 from algorithms.core.jit import bare, inline, kernel
 
 #: A node of a grown tree.
@@ -38,7 +39,7 @@ GROWN = np.dtype(
     ]
 )
 
-_ROOT = np.int64(0)
+_ROOT = int64(0)
 
 
 class Rules(NamedTuple):
@@ -133,7 +134,7 @@ def _plant(bins: Bins, space: Space, task: Task) -> None:
     for part in range(space.totals.shape[0]):
         gradient, mass = gradient + space.totals[part, 0], mass + space.totals[part, 1]
     _open(space.states[0], gradient, mass, 0)
-    _count(_ROOT, np.int64(0), bins, space, task)
+    _count(_ROOT, int64(0), bins, space, task)
     _seek(_ROOT, bins, space, task)
 
 
@@ -162,7 +163,7 @@ def grow(member: int, bins: Bins, space: Space, task: Task, max_depth: int, tree
         return 0
     _plant(bins, space, task)
     states, limits = space.states, task.limits
-    node, n_nodes, n_used = _ROOT, np.int64(1), np.int64(1)
+    node, n_nodes, n_used = _ROOT, int64(1), int64(1)
     while n_nodes < tree.size:
         for other in range(n_nodes):
             node = other if states[other].gain > states[node].gain else node
@@ -191,4 +192,4 @@ def grow(member: int, bins: Bins, space: Space, task: Task, max_depth: int, tree
                 _seek(child, bins, space, task)
     run(LABEL, n_nodes, bins, space, task)
     _write_tree(space, task, tree[:n_nodes])
-    return int(n_nodes)
+    return n_nodes

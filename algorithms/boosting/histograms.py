@@ -10,7 +10,7 @@ import numpy as np
 from algorithms.boosting.bin_kernels import FULL, Bins
 from algorithms.boosting.partition import run_length
 from algorithms.core.arrays import Array
-from algorithms.core.inlining import keep_apart
+from algorithms.core.inlining import int64, keep_apart
 from algorithms.core.intrinsics import prefetch, reinterpret, wide_vectors
 from algorithms.core.jit import bare, exact_kernel, inline, kernel
 from algorithms.core.simd import item, load, store
@@ -31,7 +31,7 @@ def chance(seed: int, index: int) -> float:
     mixed = u(seed) + u(index) * u(0x9E3779B97F4A7C15)
     mixed = (mixed ^ (mixed >> u(30))) * u(0xBF58476D1CE4E5B9)
     mixed = (mixed ^ (mixed >> u(27))) * u(0x94D049BB133111EB)
-    return float(np.int64(mixed >> u(11))) * 2.0**-53
+    return float(int64(mixed >> u(11))) * 2.0**-53
 
 
 @exact_kernel
@@ -58,9 +58,9 @@ def quantise(
             # Rounding comes before weighting, so that a weight of 2 equals two copies of the row.
             gradient = np.rint(np.rint(reinterpret(words[2 * row]) * scales[0]) * weight)
             hessian = np.rint(np.rint(reinterpret(words[2 * row + 1]) * scales[1]) * weight)
-            mass = np.int64(hessian) << HALF | np.int64(np.ceil(weight * scales[2]))
-            words[2 * row], words[2 * row + 1], unused[row] = np.int64(gradient), mass, weight == 0
-            gradients += np.int64(gradient)
+            mass = int64(hessian) << HALF | int64(np.ceil(weight * scales[2]))
+            words[2 * row], words[2 * row + 1], unused[row] = int64(gradient), mass, weight == 0
+            gradients += int64(gradient)
             masses += mass
             n_idle += weight == 0
     totals[0], totals[1], totals[2] = gradients, masses, n_idle
@@ -109,7 +109,7 @@ def _add_sparse(
         row = item(rows, index)
         pair = load(pairs, 2 * row, 2)
         for entry in range(item(edges, row), item(edges, row + 1)):
-            slot = np.int64(item(slots, entry))
+            slot = int64(item(slots, entry))
             if slot >= high:
                 break
             if slot >= low:
@@ -125,7 +125,7 @@ def build(bins: Bins, low: int, high: int, rows: Array, pairs: Array, histogram:
         _clear(histogram[2 * slots[first] : 2 * slots[last]])
         _add_dense(bins.by_row, slots, first, last, rows, pairs, histogram)
     if high > n_dense:
-        start, stop = np.int64(slots[max(low, n_dense)]), np.int64(slots[high])
+        start, stop = int64(slots[max(low, n_dense)]), int64(slots[high])
         _clear(histogram[2 * start : 2 * stop])
         _add_sparse(bins.row_edges, bins.row_slots, start, stop, rows, pairs, histogram)
 

@@ -3,6 +3,7 @@
 import numpy as np
 
 from algorithms.core.arrays import Array
+from algorithms.core.inlining import int64
 from algorithms.core.intrinsics import wide_vectors
 from algorithms.core.jit import exact_kernel, inline, kernel
 from algorithms.core.vector_math import exp, log
@@ -164,7 +165,7 @@ def _quantile(values: Array, weights: Array, level: float) -> float:
             kept += np.uint64(value * side > pivot * side)
         if kept == 0:
             return float(pivot)
-        count = np.int64(kept)
+        count = int64(kept)
 
 
 @exact_kernel
@@ -183,9 +184,9 @@ def group_quantiles(
             place = ends[groups[row]]
             grouped[0, place], grouped[1, place] = values[row], weights[row]
             ends[groups[row]] = place + np.uint64(1)
-    start = np.int64(0)
+    start = int64(0)
     for group in range(quantiles.size):
-        stop = np.int64(ends[group])
+        stop = int64(ends[group])
         if stop > start:
             quantiles[group] = _quantile(grouped[0, start:stop], grouped[1, start:stop], level)
         start = stop

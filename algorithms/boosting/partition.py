@@ -6,7 +6,7 @@ import numpy as np
 
 from algorithms.boosting.bin_kernels import Bins
 from algorithms.core.arrays import Array
-from algorithms.core.inlining import keep_apart
+from algorithms.core.inlining import int64, keep_apart
 from algorithms.core.jit import bare, inline, kernel
 from algorithms.core.simd import item
 
@@ -48,7 +48,7 @@ def _divide(rows: Array, column: Array, sides: Array, spare: Array) -> int:
         n_right += right
     for index in range(n_right):
         rows[n_left + index] = spare[index]
-    return int(np.int64(n_left))
+    return int64(n_left)
 
 
 @inline

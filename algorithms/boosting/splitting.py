@@ -11,7 +11,7 @@ import numpy as np
 from algorithms.boosting.bin_kernels import FULL, Bins
 from algorithms.boosting.histograms import HALF, WEIGHT_BITS, chance
 from algorithms.core.arrays import Array
-from algorithms.core.inlining import keep_apart
+from algorithms.core.inlining import int64, keep_apart
 from algorithms.core.jit import bare, exact_kernel, inline
 from algorithms.core.simd import convert, item, largest, load, select, smallest, splat, store
 
@@ -95,7 +95,7 @@ def _rank_categories(histogram: Array, first: int, n_bins: int, limits: Limits, 
 def _running_sums(histogram: Array, first: int, count: int, is_category: bool, s: Scratch) -> None:
     gradient = mass = 0
     for position in range(np.uint64(count)):
-        slot = first + (item(s.order, position) if is_category else np.int64(position))
+        slot = first + (item(s.order, position) if is_category else int64(position))
         gradient += item(histogram, 2 * slot)
         mass += item(histogram, 2 * slot + 1)
         s.gradients[position], s.masses[position] = gradient, mass
@@ -180,8 +180,8 @@ def find_split(
     sampling, certain = limits.feature_share < 1, int(chance(seed, n_features) * n_features)
     split.gain = 0.0
     for feature in range(low, high):
-        first = np.int64(item(slots, feature))
-        count = n_bins = np.int64(item(slots, feature + 1)) - first - 1
+        first = int64(item(slots, feature))
+        count = n_bins = int64(item(slots, feature + 1)) - first - 1
         if feature >= bins.by_row.shape[1]:
             zero = item(bins.zero_bin, feature)
             zeros = _fill_zero_bin(histogram, first, n_bins, zero, gradient, mass)

@@ -16,13 +16,12 @@ from algorithms.boosting.histograms import build, combine, quantise
 from algorithms.boosting.partition import Shard, gather_rows, label_rows, split_rows
 from algorithms.boosting.splitting import Limits, Scratch, find_split
 from algorithms.core.arrays import Array
-from algorithms.core.inlining import keep_apart
+from algorithms.core.inlining import int64, keep_apart
 from algorithms.core.intrinsics import atomic_add, atomic_load, yield_core
 from algorithms.core.jit import bare, inline, kernel
 
-# The steps before COUNT work on rows, and the rest on a node's histogram. They are NumPy's integers
-# because Numba compiles a function again for each of Python's that it is given.
-QUANTISE, GATHER, DIVIDE, LABEL, COUNT, MERGE, SUBTRACT, SEEK = np.arange(8)
+# The steps before COUNT work on rows, and the rest on a node's histogram.
+QUANTISE, GATHER, DIVIDE, LABEL, COUNT, MERGE, SUBTRACT, SEEK = map(int64, range(8))
 
 #: What is known of a node while the tree grows.
 STATE = np.dtype(
@@ -96,7 +95,7 @@ def _on_rows(step: int, node: int, part: int, bins: Bins, space: Space) -> None:
         gather_rows(shard, part, n_shards, s.idle, n_idle > 0)
     elif step == DIVIDE:
         state = s.states[node]
-        split_rows(bins, shard, s.offers[state.finder, node], node, np.int64(state.child))
+        split_rows(bins, shard, s.offers[state.finder, node], node, int64(state.child))
     else:
         for leaf in range(node):
             if not s.states[leaf].child:
@@ -107,7 +106,7 @@ def _on_rows(step: int, node: int, part: int, bins: Bins, space: Space) -> None:
 def _on_histogram(step: int, node: int, part: int, bins: Bins, space: Space, task: Task) -> None:
     state, low, high = space.states[node], space.shares[part], space.shares[part + 1]
     histogram, partial = space.pool[state.histogram], space.partial
-    start, stop = np.int64(bins.slots[low]), np.int64(bins.slots[high])
+    start, stop = int64(bins.slots[low]), int64(bins.slots[high])
     if step == COUNT:
         shard = part if partial.size else 0
         rows = space.rows[shard, space.runs[shard, node, 0, 0] : space.runs[shard, node, 0, 1]]
@@ -117,10 +116,10 @@ def _on_histogram(step: int, node: int, part: int, bins: Bins, space: Space, tas
     elif step == MERGE:
         for other in range(1, partial.shape[0]):
             so_far = histogram if other > 1 else partial[0]
-            combine(so_far, partial[other], np.int64(1), start, stop, histogram)
+            combine(so_far, partial[other], int64(1), start, stop, histogram)
     elif step == SUBTRACT:
         sibling = space.states[node + 1 if node % 2 else node - 1]
-        combine(histogram, space.pool[sibling.histogram], np.int64(-1), start, stop, histogram)
+        combine(histogram, space.pool[sibling.histogram], int64(-1), start, stop, histogram)
     else:
         sums, total = space.sums[part], (state.gradient, state.mass)
         scratch = Scratch(sums[0], sums[1], sums[2], sums[3], space.keys[part])
@@ -173,4 +172,4 @@ def run(step: int, node: int, bins: Bins, space: Space, task: Task) -> None:
     board[0, STEP], board[0, NODE], board[0, UNDONE] = step, node, n_parts
     for part in range(n_parts):
         atomic_add(board, (1 + part) * LINE, 1)
-    work(np.int64(0), bins, space, task)
+    work(int64(0), bins, space, task)

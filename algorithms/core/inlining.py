@@ -1,10 +1,16 @@
-"""Control over where LLVM copies a kernel's code."""
+"""Control over how many copies of a kernel are compiled."""
 
-from typing import Any
+from collections.abc import Callable
+from typing import Any, cast
 
+import numpy as np
 from numba import types
 
 from algorithms.core.intrinsics import intrinsic
+
+#: Any integer as a signed one of 64 bits. In a kernel, `int` would keep its type, and a callee is
+#: compiled again for each type of integer and for each literal that it is given.
+int64 = cast(Callable[[Any], int], np.int64)
 
 
 @intrinsic

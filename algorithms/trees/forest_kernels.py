@@ -10,6 +10,7 @@ from typing import NamedTuple
 import numpy as np
 
 from algorithms.core.arrays import Array
+from algorithms.core.inlining import int64
 from algorithms.core.intrinsics import wide_vectors
 from algorithms.core.jit import exact_kernel, inline
 from algorithms.core.simd import item, load, select, splat, store
@@ -96,7 +97,7 @@ def _descend(nodes: Nodes, cells: Array, starts: Array, at: Array, going: Array,
             node = np.uint32(nodes.child[node] + branch)
             at[walk], going[still] = node, walk
             still += np.uint64(nodes.child[node] != 0)
-        n_going = int(np.int64(still))
+        n_going = int64(still)
 
 
 @exact_kernel
@@ -164,7 +165,7 @@ def _sweep_tree(nodes: Nodes, root: int, end: int, tile: Array, ends: Array) -> 
 @inline
 def _aligned(memory: Array) -> Array:
     """The part from the first cache line on; a vector across two lines takes twice as long."""
-    return memory[-np.int64(memory.ctypes.data) % 64 // memory.itemsize :]
+    return memory[-int64(memory.ctypes.data) % 64 // memory.itemsize :]
 
 
 @exact_kernel
@@ -195,7 +196,7 @@ def sweep(
             for k in range(totals.shape[1]):
                 sums[k, row] = totals[first + row, k]
         for tree in range(output.size):
-            root = np.int64(nodes.roots[tree])
+            root = int64(nodes.roots[tree])
             _sweep_tree(nodes, root, nodes.roots[tree + 1], tile, ends)
             for k in range(width):
                 own = np.uint64(output[tree] + k)
