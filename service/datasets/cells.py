@@ -68,7 +68,8 @@ def clean(text: str) -> str:
 def clean_all(texts: pl.Series, missing: Collection[str] = ()) -> pl.Series:
     """`clean` for a column, with null for the cells that are empty or among `missing`."""
     texts = texts.str.strip_chars(SPACES)
-    if texts.str.contains(r"[^\x00-\u02ff]").any():  # nothing below U+0300 ever composes
+    ascii_only = texts.str.len_bytes().equals(texts.str.len_chars())
+    if not ascii_only and texts.str.contains(r"[^\x00-\u02ff]").any():  # or nothing composes
         texts = texts.str.normalize("NFC")
     gaps = texts.is_in(["", *missing]) if missing else texts == ""
     return texts.set(gaps.fill_null(False), None) if gaps.any() else texts
@@ -281,8 +282,7 @@ def conform(
     elif rule.type == "datetime":
         sure, parse = _sure_moments(series, rule), _moment_parser(series.name, rule)
     elif rule.type == "boolean":
-        sure = series if series.dtype == pl.Boolean else _nulls(series, pl.Boolean())
-        parse = _truth_parser(series.name, rule)
+        sure, parse = _sure_truths(series, rule), _truth_parser(series.name, rule)
     else:
         sure = _sure_categories(series, rule, categories)
         if sure.null_count() == series.null_count():
@@ -323,8 +323,7 @@ def _sure_numbers(series: pl.Series, rule: CellRule) -> pl.Series:
         series = _numbers_in(series, rule)
     elif not series.dtype.is_numeric():
         return _nulls(series, pl.Float64())
-    if series.dtype == pl.Float64 and not math.isfinite(series.sum()):
-        series = _without(series, ~series.is_finite())
+    series = numbers.finite(series) if series.dtype == pl.Float64 else series
     gaps = list(missing_numbers(rule))
     return _without(series, series.cast(pl.Float64).is_in(gaps)) if gaps else series
 
@@ -344,6 +343,13 @@ def _numbers_in(texts: pl.Series, rule: CellRule) -> pl.Series:
         return found
     rest = texts.filter(whole.is_null()).drop_nulls().unique()
     return whole if all(_is_gap(text, rule) for text in rest) else found
+
+
+def _sure_truths(series: pl.Series, rule: CellRule) -> pl.Series:
+    if series.dtype != pl.String or rule.missing:
+        return series if series.dtype == pl.Boolean else _nulls(series, pl.Boolean())
+    true = series.is_in(["true", "True", "TRUE"])
+    return _without(true, ~(true | series.is_in(["false", "False", "FALSE"])))
 
 
 def _sure_moments(series: pl.Series, rule: CellRule) -> pl.Series:
@@ -374,7 +380,7 @@ def _parse_the_rest(
     if sure.null_count() == series.null_count():
         return sure
     rows = (sure.is_null() & series.is_not_null()).arg_true()
-    left = series.gather(rows)
+    left = series if len(rows) == len(series) else series.gather(rows)
     values = left.unique(maintain_order=True)
     parsed = []
     for value in values:
@@ -386,4 +392,4 @@ def _parse_the_rest(
     if all(cell is None for cell in parsed):
         return sure
     cells = left.replace_strict(values, pl.Series(parsed, dtype=sure.dtype))
-    return sure.clone().scatter(rows, cells)
+    return cells if left is series else sure.clone().scatter(rows, cells)

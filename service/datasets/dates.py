@@ -62,6 +62,10 @@ def read_date(text: str, order: DateOrder) -> datetime | None:
         return None
 
 
+def is_date(text: str) -> bool:
+    return len(text) >= len("1/2/24") and any(read_date(text, order) for order in ORDERS)
+
+
 def _moment(parts: dict[str, str]) -> datetime:
     year, day = int(parts["year"]), int(parts["day"])
     if len(parts["year"]) == 2:
@@ -79,7 +83,7 @@ def _moment(parts: dict[str, str]) -> datetime:
 
 def read_dates(texts: pl.Series, order: DateOrder) -> pl.Series:
     """`read_date` for a column: null where a cell spells no date."""
-    moments = _in_first_layout(texts, order)
+    moments = in_first_layout(texts, order)
     rest = (moments.is_null() & texts.is_not_null()).arg_true()
     if rest.is_empty():
         return moments
@@ -88,7 +92,7 @@ def read_dates(texts: pl.Series, order: DateOrder) -> pl.Series:
     return moments.scatter(rest, pl.Series([known[text] for text in left], dtype=MOMENT))
 
 
-def _in_first_layout(texts: pl.Series, order: DateOrder) -> pl.Series:
+def in_first_layout(texts: pl.Series, order: DateOrder) -> pl.Series:
     """The cells that are laid out like the first one; null for the others."""
     first = texts.first(ignore_nulls=True)
     shape = re.sub(r"[0-9]", "0", str(first)).replace("-00:00", "+00:00")

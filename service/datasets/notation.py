@@ -41,8 +41,12 @@ class Source:
         return f"Column '{self.cells.name}' has {self.cite(value)}"
 
 
+def gaps_among(texts: pl.Series) -> pl.Series:
+    return texts.filter(texts.str.to_lowercase().is_in(list(GAPS)))
+
+
 def without_gaps(texts: pl.Series) -> pl.Series:
-    return texts.filter(~texts.str.to_lowercase().is_in(list(GAPS)))
+    return texts.filter(~texts.is_in(gaps_among(texts).implode()))
 
 
 def has_decimal_commas(frame: pl.DataFrame) -> bool:

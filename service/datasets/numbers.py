@@ -54,6 +54,18 @@ def is_number(text: str) -> bool:
     return any(read_number(text, mark) is not None for mark in OTHER_MARK)
 
 
+def shows_mark(text: str, mark: Mark) -> bool:
+    """Whether `text` is a number with that decimal mark, and none with the other."""
+    return read_number(text, mark) is not None and read_number(text, OTHER_MARK[mark]) is None
+
+
+def finite(numbers: pl.Series) -> pl.Series:
+    """With null in place of NaN and the infinities."""
+    if math.isfinite(numbers.sum()):
+        return numbers
+    return numbers.set(~numbers.is_finite().fill_null(True), None)
+
+
 def spell(number: float) -> str:
     """A number as a category: 7 and 7.0 are both "7"."""
     return str(int(number)) if isinstance(number, int) or number.is_integer() else repr(number)

@@ -7,6 +7,7 @@ stored under their positions, which leaves the user's names free of Parquet's an
 import io
 import struct
 from collections.abc import Iterable, Iterator, Sequence
+from concurrent.futures import ThreadPoolExecutor
 from dataclasses import replace
 from itertools import pairwise
 from typing import IO, Any
@@ -47,11 +48,19 @@ def encode(dataset: Dataset) -> Iterator[bytes]:
         0 if dataset.sparse is None else dataset.sparse.nnz * 12
     )
     rows = max(_LEAST_ROWS, int(dataset.n_rows * _PART_BYTES / max(size, 1)))
-    for part in dataset.batches(rows):
-        file = io.BytesIO()
-        _stored(part).write_parquet(file, compression="lz4", statistics=False)
-        yield _HEADER.pack(file.tell(), part.n_rows)
-        yield file.getvalue()
+    batches = dataset.batches(rows)
+    with ThreadPoolExecutor(1) as pool:  # the next part is packed while this one is being stored
+        packing = pool.submit(_pack, next(batches))
+        for part in batches:
+            ready, packing = packing.result(), pool.submit(_pack, part)
+            yield from ready
+        yield from packing.result()
+
+
+def _pack(part: Dataset) -> tuple[bytes, bytes]:
+    file = io.BytesIO()
+    _stored(part).write_parquet(file, compression="lz4", statistics=False)
+    return _HEADER.pack(file.tell(), part.n_rows), file.getvalue()
 
 
 def _stored(part: Dataset) -> pl.DataFrame:

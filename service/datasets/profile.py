@@ -34,6 +34,14 @@ def tally(cells: pl.Series) -> pl.DataFrame:
     return counts.cast({"count": pl.Int64})
 
 
+def commonest(counts: pl.DataFrame, most: int) -> pl.DataFrame:
+    """The top of a tally, in order. Which of equals make the cut does not depend on row order."""
+    if counts.height > most:
+        rank = counts["count"].cast(pl.UInt64) * 2**32 + counts["value"].hash() // 2**32
+        counts = counts[np.argpartition(rank.to_numpy(), -most)[-most:]]
+    return counts.sort("count", "value", descending=[True, False])
+
+
 def profile(cells: pl.Series, rule: CellRule, counts: pl.DataFrame | None = None) -> Column:
     column = Column(
         name=cells.name, type=rule.type, missing=cells.null_count(), distinct=0, rule=rule
@@ -41,19 +49,30 @@ def profile(cells: pl.Series, rule: CellRule, counts: pl.DataFrame | None = None
     if column.missing < len(cells):
         if rule.type in ("numeric", "datetime"):
             _describe_range(column, cells)
+        elif counts is None and rule.type == "text":
+            column.distinct, top = _tally_by_hash(cells.drop_nulls())
+            _list_commonest(column, top)
         else:
-            _describe_values(column, tally(cells) if counts is None else counts)
+            counts = tally(cells) if counts is None else counts
+            column.distinct = counts.height
+            _list_commonest(column, counts)
     column.constant = column.distinct + (column.missing > 0) <= 1
     column.identifier = _is_identifier(column, cells)
     return column
 
 
-def _describe_values(column: Column, counts: pl.DataFrame) -> None:
-    column.distinct = counts.height
-    top = counts.top_k(_COMMONEST, by=["count", "value"], reverse=[False, True])
+def _tally_by_hash(texts: pl.Series) -> tuple[int, pl.DataFrame]:
+    """The number of distinct texts, and the top of their tally, without a table of them all."""
+    hashes = texts.hash()
+    values, counts = np.unique(hashes.to_numpy(), return_counts=True)
+    top = values[np.argsort(counts, kind="stable")[-_COMMONEST:]]
+    return len(values), tally(texts.filter(hashes.is_in(pl.Series(top).implode())))
+
+
+def _list_commonest(column: Column, counts: pl.DataFrame) -> None:
     column.commonest = [
         ValueCount(value=value[:_LONGEST_SHOWN] if isinstance(value, str) else value, count=count)
-        for value, count in sorted(top.rows(), key=lambda row: (-row[1], row[0]))
+        for value, count in commonest(counts, _COMMONEST).rows()
     ]
 
 
@@ -66,7 +85,9 @@ def _describe_range(column: Column, cells: pl.Series) -> None:
     low, high = values[0].item(), values[-1].item()
     if column.type == "datetime":
         column.min, column.max = _moment(low), _moment(high)
-        column.histogram = Histogram(edges=[_moment(min(max(int(edge), low), high)) for edge in edges], counts=counts)
+        column.histogram = Histogram(
+            edges=[_moment(min(max(int(edge), low), high)) for edge in edges], counts=counts
+        )
         return
     column.min, column.max = low, high
     column.histogram = Histogram(edges=edges, counts=counts)

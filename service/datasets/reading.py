@@ -194,7 +194,7 @@ def _type_columns(table: Table, options: ReadOptions) -> list[_Profiled]:
             declared[name] = CellRule(type=kind)
     commas = options.decimal is None and notation.has_decimal_commas(table.frame)
 
-    missing = items(options.missing)
+    missing, quoted = items(options.missing), set(table.quoted)
 
     def one(cells: pl.Series) -> _Profiled | Invalid:
         rule = declared.get(cells.name)
@@ -202,7 +202,7 @@ def _type_columns(table: Table, options: ReadOptions) -> list[_Profiled]:
             cells = cells.replace(missing, None)
         try:
             typed = type_column(
-                notation.Source(cells, table.place, commas), rule, options, table.quoted
+                notation.Source(cells, table.place, commas), rule, options, cells.name in quoted
             )
         except Invalid as fault:
             return fault

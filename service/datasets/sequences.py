@@ -35,7 +35,7 @@ def by_runs(table: Table, name: str) -> Table:
     table = replace(
         table,
         frame=table.frame.with_columns(keys),
-        lengths=np.diff(starts.to_numpy().astype(np.int64), append=len(keys)),
+        lengths=np.diff(starts.to_numpy(), append=len(keys)).astype(np.int64),
         warnings=tuple(warnings),
     )
     return _with_tokens(table, [column for column in table.frame.columns if column != name])
@@ -49,8 +49,7 @@ def _with_tokens(table: Table, names: list[str]) -> Table:
     words = [table.frame[name] for name in names if name == token or name.lower() in _TAG_NAMES]
     words = [cells for cells in words if cells.dtype == pl.String]
     declared = {**table.declared, **{cells.name: TOKENS for cells in words}}
-    if not table.quoted:
-        words = [cells.str.strip_chars(" ").replace("", None) for cells in words]
+    words = [c.str.strip_chars(" ").replace("", None) for c in words if c.name not in table.quoted]
     return replace(table, frame=table.frame.with_columns(words), declared=declared, token=token)
 
 

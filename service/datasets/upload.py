@@ -1,7 +1,7 @@
 """Stream an uploaded file to disk, whether it is the whole body or the field `file` of a form."""
 
 import asyncio
-from collections.abc import AsyncIterator
+from collections.abc import AsyncIterator, Callable
 from typing import IO
 
 from python_multipart.exceptions import FormParserError
@@ -28,13 +28,7 @@ class Upload:
         is_form = media_type.lower() == b"multipart/form-data"
         try:
             sink = self._form_parser(parameters.get(b"boundary")) if is_form else self._file
-            waiting = bytearray()
-            async for piece in body:
-                waiting += piece
-                if len(waiting) >= _WRITE_BYTES:
-                    await asyncio.to_thread(sink.write, bytes(waiting))
-                    waiting.clear()
-            sink.write(bytes(waiting))
+            await _pour(body, sink.write)
         except FormParserError:
             raise Problem(f"The multipart form is malformed. {_HOW}") from None
         if is_form and not (self._started and self._ended):
@@ -78,3 +72,22 @@ class Upload:
         self._started = True
         self.name = about.get(b"filename", b"").decode(errors="replace")
         self.content_type = header(b"content-type").decode("latin-1")
+
+
+async def _pour(body: AsyncIterator[bytes], write: Callable[[bytes], object]) -> None:
+    """Hand the pieces to `write` a few at a time, in a thread, since a disk may stall."""
+    waiting: list[bytes] = []
+    size = 0
+
+    def flush() -> None:
+        for piece in waiting:
+            write(piece)
+        waiting.clear()
+
+    async for piece in body:
+        waiting.append(piece)
+        size += len(piece)
+        if size >= _WRITE_BYTES:
+            await asyncio.to_thread(flush)
+            size = 0
+    flush()

@@ -45,7 +45,9 @@ def read(path: Path, _options: TableOptions, settings: Settings) -> Table:
         else:
             columns.append(pl.Series(name, values, pl.String, strict=False))
     lines = seen[len(seen) - len(rows) :]
-    return Table(pl.DataFrame(columns), lambda row: f"line {lines[row]}", True, declared)
+    return Table(
+        pl.DataFrame(columns), lambda row: f"line {lines[row]}", quoted=names, declared=declared
+    )
 
 
 def _lines(file: Iterable[str], seen: list[int]) -> Iterator[str]:

@@ -51,7 +51,7 @@ def read(path: Path, options: TableOptions, settings: Settings) -> Table:
         frame,
         lambda row: f"line {lines[row]}",
         declared=declared,
-        lengths=np.diff(np.array([*starts, len(lines)], dtype=np.int64)),
+        lengths=np.diff(starts, append=len(lines)).astype(np.int64),
         token=next((name for name in names if name.lower() in TOKEN_NAMES), names[numbered]),
     )
 

@@ -7,7 +7,7 @@ through the standard library's reader, which either copes or says where the faul
 import csv
 import re
 from collections import Counter
-from collections.abc import Iterable, Iterator
+from collections.abc import Generator, Iterable, Iterator
 from contextlib import closing, suppress
 from dataclasses import dataclass, replace
 from functools import partial
@@ -43,7 +43,7 @@ class _Text:
     delimiter: str
     quoting: bool = True
 
-    def records(self, skip: int) -> Iterator[Record]:
+    def records(self, skip: int) -> Generator[Record, None, None]:
         """Each record after the first `skip` lines, with the line on which it starts."""
         with self.path.open(encoding="utf-8-sig", newline="") as file:
             yield from self.parse(islice(file, skip, None), skip)
@@ -54,9 +54,9 @@ class _Text:
         elif self.quoting:
             padding = re.compile(rf'(?<!")" +(?={re.escape(self.delimiter)}|\r?$)')
             lines = (padding.sub('"', line) if '" ' in line else line for line in lines)
-        quoting = csv.QUOTE_MINIMAL if self.quoting else csv.QUOTE_NONE
+        quote = '"' if self.quoting else None
         reader = csv.reader(
-            lines, delimiter=self.delimiter, quoting=quoting, skipinitialspace=True, strict=True
+            lines, delimiter=self.delimiter, quotechar=quote, skipinitialspace=True, strict=True
         )
         line = skip + 1
         try:
@@ -152,9 +152,9 @@ def _read(
 def _read_regular(
     text: _Text, start: int, layout: grid.Layout, options: TableOptions
 ) -> pl.DataFrame | None:
-    """The cells by Polars, if every row turns out to have the header's number of fields."""
-    width = len(layout.names)
-    if any(len(row.cells) != width for row in layout.body):
+    """The cells by Polars, if every row turns out to have the same number of fields."""
+    width = len(layout.body[0].cells)
+    if width < layout.n_named or any(len(row.cells) != width for row in layout.body):
         return None
     load = partial(
         pl.read_csv,
@@ -169,8 +169,16 @@ def _read_regular(
     for schema in (strings | floats, strings) if floats else (strings,):
         with suppress(pl.exceptions.PolarsError):
             frame = load(schema=schema)
-            return frame if _is_regular(text, start, frame) else None
+            return _fitted(frame, len(layout.names)) if _is_regular(text, start, frame) else None
     return None
+
+
+def _fitted(frame: pl.DataFrame, width: int) -> pl.DataFrame | None:
+    """Even out a trailing separator that only the header has, or only the rows."""
+    if any(cells.count() for cells in frame.get_columns()[width:]):
+        return None
+    empty = {str(column): pl.lit(None, pl.String) for column in range(frame.width, width)}
+    return frame[:, :width].with_columns(**empty)
 
 
 def _plainly_fractional(layout: grid.Layout, options: TableOptions) -> dict[str, pl.DataType]:
@@ -183,7 +191,7 @@ def _plainly_fractional(layout: grid.Layout, options: TableOptions) -> dict[str,
     found: dict[str, pl.DataType] = {}
     for column, cells in enumerate(zip(*(row.cells for row in layout.body[:20]), strict=True)):
         if all(numbers.PLAIN.fullmatch(cell) for cell in cells if cell) and any(
-            "." in cell and numbers.read_number(cell, ",") is None for cell in cells
+            numbers.shows_mark(cell, ".") for cell in cells
         ):
             found[str(column)] = pl.Float64()
     return found
@@ -200,8 +208,8 @@ def _is_regular(text: _Text, start: int, frame: pl.DataFrame) -> bool:
         next(islice(file, start, start), None)
         blocks = (np.frombuffer(block, np.uint8) for block in iter(lambda: file.read(1 << 20), b""))
         found = sum(np.count_nonzero(block == ord(text.delimiter)) for block in blocks)
-    between = (frame.width - 1) * (frame.height - grid.blank_rows(frame).sum())
-    inside = (cells.str.count_matches(text.delimiter, literal=True).sum() for cells in texts)
+    between = (frame.width - 1) * (frame.height - int(grid.blank_rows(frame).sum()))
+    inside = (int(cells.str.count_matches(text.delimiter, literal=True).sum()) for cells in texts)
     return bool(found == between or found == between + sum(inside))
 
 
@@ -209,7 +217,7 @@ def _read_irregular(
     text: _Text, start: int, layout: grid.Layout, options: TableOptions
 ) -> tuple[pl.DataFrame, tuple[str, ...]]:
     width = len(layout.names)
-    needed = max((number for number, name in enumerate(layout.names, 1) if name), default=width)
+    needed = layout.n_named
     footer = options.skip_footer or 0
     frames, batch, padded = [], [], []
     ragged: Invalid | None = None

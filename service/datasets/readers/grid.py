@@ -55,6 +55,11 @@ class Layout:
     warnings: tuple[str, ...] = ()
 
     @property
+    def n_named(self) -> int:
+        """The number of columns up to the last that has a name."""
+        return max((n for n, name in enumerate(self.names, 1) if name), default=len(self.names))
+
+    @property
     def keeps_empty_rows(self) -> bool:
         """With one column, or no other row, an empty row is how missing values are written."""
         return len(self.names) == 1 or not self.body

@@ -23,6 +23,8 @@ class Columns:
     def __init__(self, settings: Settings, most_cells: int) -> None:
         self.nested: set[str] = set()
         """The columns that hold arrays or objects, which are kept as their JSON text."""
+        self.mixed: set[str] = set()
+        """The columns of strings in which some values were numbers or truth values."""
         self._settings, self._most_cells = settings, most_cells
         self._parts: dict[str, list[pl.Series]] = {}
         self._height = 0
@@ -53,9 +55,13 @@ class Columns:
         elif len(kinds) == 1:
             with suppress(OverflowError, TypeError):  # integers beyond 64 bits are codes
                 return pl.Series(values, dtype=_DTYPES[kinds.pop()])
+        self.mixed.add(clean(key))
         return _spelled(values)
 
     def frame(self) -> pl.DataFrame:
+        for key, parts in self._parts.items():
+            if len({part.dtype for part in parts} - {pl.Null()}) > 1:
+                self.mixed.add(clean(key))
         columns = _merged_spellings(_joined(parts).alias(key) for key, parts in self._parts.items())
         names = column_names([cells.name for cells in columns])
         return pl.DataFrame(map(pl.Series.alias, columns, names))

@@ -27,7 +27,7 @@ def read(path: Path, _options: TableOptions, settings: Settings) -> Table:
     coded = [cells.name for cells in frame if cells.dtype in (pl.Categorical, pl.Enum)]
     return Table(
         pl.DataFrame(simplified(cells) for cells in frame),
-        quoted=True,
+        quoted=frame.columns,
         declared=dict.fromkeys(coded, CellRule(type="categorical")),
         nested=[
             cells.name for cells in frame if cells.dtype.is_nested() or cells.dtype == pl.Binary

@@ -140,7 +140,8 @@ def _objects(records: Iterator[Any], names: list[str], place: Place) -> Iterator
 def _rows(batches: Iterator[Batch], columns: Columns, place: Place) -> Table:
     for batch in batches:
         columns.add(_keys(batch), partial(_row_cells, batch), len(batch))
-    return Table(columns.frame(), place, quoted=True, nested=columns.nested)
+    frame = columns.frame()
+    return Table(frame, place, quoted={*frame.columns} - columns.mixed, nested=columns.nested)
 
 
 def _keys(batch: Batch) -> list[str]:
@@ -176,12 +177,13 @@ def _sequences(batches: Iterator[Batch], columns: Columns, place: Place) -> Tabl
     words = [name for name in plain if frame[name].dtype == pl.String]
     named = [name for name in plain if name.lower() in TOKEN_NAMES]
     first = [name for name in frame.columns[:1] if name in words and name != "tag"]
+    exact = [name for name in words if name not in columns.mixed or name in (*named, "tag")]
     empty = [place(n) for n in np.flatnonzero(lengths == 0)[:1]]
     return Table(
         frame,
         lambda row: place(int(np.searchsorted(np.cumsum(lengths), row, side="right"))),
-        quoted=True,
-        declared=dict.fromkeys(words, TOKENS) | dict.fromkeys(columns.nested, _FEATURES),
+        quoted={*frame.columns} - columns.mixed,
+        declared=dict.fromkeys(exact, TOKENS) | dict.fromkeys(columns.nested, _FEATURES),
         lengths=lengths[lengths > 0],
         token=next(iter(named + first), None),
         warnings=tuple(f"Empty sequences were left out, the first at {at}." for at in empty),

@@ -20,8 +20,8 @@ TOKEN_NAMES = ("token", "tokens", "word", "words", "form")
 class Table:
     frame: pl.DataFrame
     place: Place = row_number
-    quoted: bool = False
-    """Whether the format tells the string "7" from the number 7."""
+    quoted: Collection[str] = ()
+    """The columns whose strings are meant as strings: the format could have said 7, not "7"."""
     declared: Mapping[str, CellRule] = field(default_factory=dict)
     """The rules that the format itself settles."""
     nested: Collection[str] = ()

@@ -214,3 +214,8 @@ def test_faults_in_several_columns_are_told_at_once():
 def test_an_infinity_is_refused_unless_it_is_declared_missing(values):
     says(refusal(column(values)), "line 102", "missing=-inf")
     assert typed(values, missing="-inf")[1][-1] is None
+
+
+def test_json_numbers_with_strings_for_gaps_stay_numbers():
+    assert typed([1, 2, "NA", ""] * 3, "json") == ("numeric", [1, 2, None, None] * 3)
+    assert typed([True, False, ""], "json") == ("boolean", [True, False, None])

@@ -67,7 +67,7 @@ def test_names_are_kept_as_they_are(format):
     rows = [
         names,
         ["a", 1, 2.5, "b", "NA", " c", "d", "e"],
-        ["f", 3, None, "g", "2", "h", "i", "j"],
+        ["f", 3, None, "g", "2.5", "h", "i", "j"],
     ]
     dataset = read(rows, format)
     assert dataset.frame.columns == [column.name for column in dataset.columns] == names
