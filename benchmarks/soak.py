@@ -245,6 +245,10 @@ def audit(storm):
     ]
 
 
+def announce(step):
+    print(f"{datetime.now():%X} {step}", file=sys.stderr)
+
+
 def soak(database, n_jobs):
     with deployment(database) as service:
         dataset = upload(service, table(5000))
@@ -252,7 +256,9 @@ def soak(database, n_jobs):
         specs = [small_spec(dataset, "served", method) for method in SOAKED_METHODS]
         for job in [post(service, "/v1/train", json=spec) for spec in specs]:
             service.client.get(f"/v1/jobs/{job['id']}?wait=300")
+        announce(f"{database}: timing starts and cancels")
         starts, cancels = time_starts(service, dataset), time_cancels(service)
+        announce(f"{database}: training {n_jobs} models under fire")
         storm = Storm(service, dataset, n_jobs)
         storm.run()
         start = f"{statistics.median(starts):.0f} / {max(starts):.0f}"
