@@ -33,6 +33,8 @@ def _configure_forkserver() -> None:
     if str(Path.cwd()) not in sys.path:
         # The server is `python -c`, which would prefer a `service` in the current folder to ours.
         os.environ["PYTHONSAFEPATH"] = "1"
+    # Idle BLAS threads spin for 2^n cycles. At the default, that is most of a small job's CPU time.
+    os.environ.setdefault("OPENBLAS_THREAD_TIMEOUT", "20")
     modules = [name.partition(":")[0] for name in HANDLERS.values()]
     _CONTEXT.set_forkserver_preload([*modules, *PRELOADED])
 
