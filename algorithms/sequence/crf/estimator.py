@@ -80,8 +80,12 @@ class CRF(Tagger):
         True, "Give a weight to every pair of tags, not only to the pairs that were seen."
     )
     max_iter: int = param(1000, "The most iterations, or epochs of `sgd`.", ge=1, le=10**7)
-    tol: float = param(
-        1e-4, "Stop when ten iterations lower the objective by less than this share.", ge=0, le=1
+    tol: float | None = param(
+        None,
+        "Stop when ten iterations lower the objective by less than this share of it. The default "
+        "is 1e-3 for `lbfgs` and `sgd`, and 1e-5 for the solvers that take small steps.",
+        ge=0,
+        le=1,
     )
     random_state: int | None = param(0, "Seeds the order of the batches in `sgd`.", ge=0)
 
@@ -195,11 +199,13 @@ class CRF(Tagger):
     def _solve(self, likelihood: Likelihood) -> Array:
         if not likelihood.cells.size:
             raise ValueError("No feature is left to learn from; lower min_freq.")
+        usual = 1e-3 if self.solver in ("lbfgs", "sgd") else 1e-5
+        tol = usual if self.tol is None else self.tol
         training = self._begin("penalised negative log-likelihood")
         problem = (
             likelihood,
             Penalty(self.c1, 2 * self.c2),
-            Stopping(self.max_iter, self.tol),
+            Stopping(self.max_iter, tol),
             training,
         )
         if self.solver == "sgd":

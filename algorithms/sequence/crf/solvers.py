@@ -10,7 +10,8 @@ from algorithms.optimize import Penalty, Stopping, iterative_scaling, lbfgs, rou
 from algorithms.optimize.problem import Monitor
 from algorithms.sequence.crf.likelihood import Batch, Likelihood
 
-_SGD_RATE = 0.15
+#: AdaGrad's rate, and the sum of squared slopes that it starts from.
+_SGD_RATE, _SGD_START = 0.3, 8.0
 _SNAPSHOTS = 4
 
 
@@ -23,8 +24,13 @@ def _occurrences(likelihood: Likelihood) -> Array:
 def quasi_newton(
     likelihood: Likelihood, penalty: Penalty, stopping: Stopping, training: Training, memory: int
 ) -> Array:
-    start = np.zeros(likelihood.cells.size)
-    return lbfgs(likelihood, start, penalty, stopping, training, memory=memory)
+    """L-BFGS; with no memory, gradient descent."""
+    # The loss curves most along frequent features. Shrinking their variables a little speeds the
+    # first iterations; evening the curvature out fully would slow the last, as features overlap.
+    scales = (1 + 0.05 * np.abs(likelihood.observed(likelihood.batches))) ** -0.18
+    likelihood.scales, scaled = scales, Penalty(penalty.l1, penalty.l2, scales)
+    start = np.zeros(scales.size)
+    return scales * lbfgs(likelihood, start, scaled, stopping, training, memory=memory)
 
 
 def _most_features(batch: Batch) -> float:
@@ -76,7 +82,8 @@ def averaged_sgd(
     table, cells, batches = likelihood.table, likelihood.cells, likelihood.batches
     memory = np.zeros((2, table.size))
     memory[1] = np.inf
-    memory[0, cells], memory[1, cells] = penalty.l2 / np.maximum(_occurrences(likelihood), 1), 1.0
+    memory[0, cells] = penalty.l2 / np.maximum(_occurrences(likelihood), 1)
+    memory[1, cells] = _SGD_START
     memories = [np.ascontiguousarray(half.T) for half in likelihood.halves(memory.T)]
     average, gradient = np.zeros((2, cells.size))
     monitor, n_snapshots = Monitor(stopping, training), 0

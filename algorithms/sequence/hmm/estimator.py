@@ -19,19 +19,17 @@ from algorithms.core.params import param
 from algorithms.core.saved import Saved, require
 from algorithms.core.threads import serial_blas
 from algorithms.mixture.gaussians import CovarianceType, Gaussians, Scatter
-from algorithms.mixture.starts import starting_gaussians
 from algorithms.sequence.corpus import MAX_TAGS, Corpus, is_real, real_matrix
 from algorithms.sequence.hmm.emissions import (
     Categorical,
     Emission,
     Normal,
-    Spelling,
     Vocabulary,
     complete_rows,
     normalised,
     saved_probabilities,
 )
-from algorithms.sequence.hmm.learning import Learner, Model
+from algorithms.sequence.hmm.learning import Learner, Model, counted, drawn
 from algorithms.sequence.lattice import Lattice, Posterior
 from algorithms.sequence.tagger import Tagger
 
@@ -86,6 +84,12 @@ class HMM(Tagger):
         "spelling",
         "How a model that learns from tags smooths its first column of text: by each word's "
         "shape and ending, or by `alpha` alone.",
+    )
+    tag_weight: float = param(
+        100.0,
+        "When only some tokens have tags: how many untagged tokens a tagged one is worth.",
+        ge=1,
+        le=1e9,
     )
     max_iter: int = param(
         300, "The most Baum-Welch iterations; 0 keeps given parameters as they are.", ge=0, le=10**6
@@ -185,19 +189,27 @@ class HMM(Tagger):
     def _fit(self, corpus: Corpus, path: Array, weights: Array | None) -> None:
         k, tagged = len(self.tags_), path >= 0
         even = np.full(k, 1 / k)
-        blank = Model(even, np.tile(even, (k, 1)), self._blank_emissions(corpus), even)
-        learner = Learner(corpus, path, weights, blank, self.alpha)
+        blank = Model(
+            even,
+            np.tile(even, (k, 1)),
+            self._blank_emissions(corpus),
+            even,
+            (self.alpha, self.alpha),
+        )
+        learner, spelling = Learner(corpus, path, weights, blank), self.unseen_words == "spelling"
+        final = tagged.all() or not self.max_iter
         random = np.random.default_rng(self.random_state)
 
         def start() -> Model:
-            model = (
-                self._counted(blank, learner) if tagged.any() else _drawn(blank, learner, random)
-            )
+            if tagged.any():
+                model = counted(blank, learner, spelling, 1.0 if final else self.tag_weight)
+            else:
+                model = drawn(blank, learner, random)
             emissions = [self._given_emission(one) or one for one in model.emissions]
             return replace(model, emissions=emissions, **self._given_chain(k))
 
         with serial_blas():
-            if tagged.all() or not self.max_iter:
+            if final:
                 self._model = start()
                 self._begin(_OBJECTIVE).step(learner.expect(self._model)[0], 1.0)
             else:
@@ -255,13 +267,6 @@ class HMM(Tagger):
             return self._given_symbols(len(self.tags_), emission.vocabulary.column)
         gaussians = self._given_gaussians()
         return gaussians and replace(emission, gaussians=gaussians)
-
-    def _counted(self, blank: Model, learner: Learner) -> Model:
-        counts, (first, *others) = learner.count(blank), blank.emissions
-        if self.unseen_words == "spelling" and isinstance(first, Categorical) and first.holds_words:
-            spelling = Spelling.of(first.vocabulary, first.counts(counts.tallies[0]).T[:-1])
-            first = replace(first, spelling=spelling, prior=spelling.prior(first.vocabulary))
-        return learner.maximise(replace(blank, emissions=[first, *others]), counts)
 
     @property
     def startprob_(self) -> Array:
@@ -348,22 +353,3 @@ class HMM(Tagger):
         self._model = Model(
             start, saved_probabilities(saved, "transitions", k, k), emissions, shares
         )
-
-
-def _drawn(blank: Model, learner: Learner, random: np.random.Generator) -> Model:
-    """A random start: symbols near their overall frequencies, and Gaussians from k-means++."""
-    k = blank.start.size
-    emissions: list[Emission] = []
-    for emission, seen in zip(blank.emissions, learner.observations, strict=True):
-        if isinstance(emission, Categorical):
-            counts = np.bincount(seen, minlength=emission.vocabulary.unseen + 2)[:-1]
-            rows = counts * random.exponential(size=(k, counts.size)) + emission.prior
-            emissions.append(
-                replace(emission, probabilities=normalised(rows, emission.probabilities))
-            )
-        else:
-            assert emission.scatter is not None
-            form, rows = emission.gaussians.covariance_type, seen[complete_rows(seen)]
-            _, gaussians = starting_gaussians(rows, None, k, form, emission.scatter, random)
-            emissions.append(replace(emission, gaussians=gaussians))
-    return replace(blank, transitions=random.dirichlet(np.full(k, 2.0), k), emissions=emissions)

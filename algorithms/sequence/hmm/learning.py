@@ -1,16 +1,25 @@
 """Estimate λ = (A, B, π): by counting where the states are known, and by Baum-Welch where not."""
 
 from collections.abc import Callable, Sequence
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 from functools import cached_property
-from typing import NamedTuple
+from typing import Any, NamedTuple
 
 import numpy as np
 
 from algorithms.core.arrays import Array
 from algorithms.core.threads import run_each, thread_count
+from algorithms.mixture.starts import starting_gaussians
 from algorithms.sequence.corpus import Corpus, batches
-from algorithms.sequence.hmm.emissions import Emission, log_prior, logarithm, normalised
+from algorithms.sequence.hmm.emissions import (
+    Categorical,
+    Emission,
+    Spelling,
+    complete_rows,
+    log_prior,
+    logarithm,
+    normalised,
+)
 from algorithms.sequence.lattice import Chain, Lattice, Posterior, aligned, padded, width_of
 from algorithms.sequence.tagger import BATCH_CELLS
 
@@ -22,6 +31,8 @@ class Model:
     emissions: Sequence[Emission]
     #: Each state's share of the training tokens.
     shares: Array
+    #: Imaginary counts of first states and of pairs, which are added to the real ones.
+    priors: tuple[Any, Any] = (0.0, 0.0)
 
     @cached_property
     def chain(self) -> Chain:
@@ -50,10 +61,8 @@ _Counter = Callable[[slice, slice], tuple[float, Array, Array]]
 class Learner:
     """The E and M steps on one training set."""
 
-    def __init__(
-        self, corpus: Corpus, path: Array, weights: Array | None, model: Model, alpha: float
-    ) -> None:
-        self.edges, self.path, self.weights, self.alpha = corpus.edges, path, weights, alpha
+    def __init__(self, corpus: Corpus, path: Array, weights: Array | None, model: Model) -> None:
+        self.edges, self.path, self.weights = corpus.edges, path, weights
         self.observations = [emission.read(corpus) for emission in model.emissions]
         self.n_states = model.start.size
         self._runs = batches(corpus.edges, BATCH_CELLS // width_of(self.n_states))
@@ -127,15 +136,61 @@ class Learner:
             return float(logs @ self._shares[sequences]), *posterior.counts(weights)
 
         value, counts = self._gather(model, expected)
-        value += log_prior(self.alpha, model.start) + log_prior(self.alpha, model.transitions)
+        value += sum(map(log_prior, model.priors, (model.start, model.transitions)))
         return (value + sum(one.log_prior() for one in model.emissions)) / self._size, counts
 
     def maximise(self, model: Model, counts: Counts) -> Model:
         """The M step. A state that is never left keeps its row, and a given 0 stays 0."""
         parts = zip(model.emissions, self.observations, counts.tallies, strict=True)
+        starts, pairs = model.priors
         return Model(
-            normalised(counts.start + self.alpha * (model.start > 0), model.start),
-            normalised(counts.pairs + self.alpha * (model.transitions > 0), model.transitions),
+            normalised(counts.start + starts * (model.start > 0), model.start),
+            normalised(counts.pairs + pairs * (model.transitions > 0), model.transitions),
             [emission.refit(seen, tallies) for emission, seen, tallies in parts],
             normalised(counts.start + counts.pairs.sum(axis=0), model.shares),
+            model.priors,
         )
+
+
+def counted(blank: Model, learner: Learner, spelling: bool, tag_weight: float) -> Model:
+    """The estimate from the known tags.
+
+    Its priors hold those counts `tag_weight` - 1 times more, so that Baum-Welch, which goes on
+    from it, cannot give a tag a new meaning to suit the untagged tokens.
+    """
+    counts, (first, *others) = learner.count(blank), blank.emissions
+    if spelling and isinstance(first, Categorical) and first.holds_words:
+        guesses = Spelling.of(first.vocabulary, first.counts(counts.tallies[0]).T[:-1])
+        first = replace(first, spelling=guesses, prior=guesses.prior(first.vocabulary))
+    model = learner.maximise(replace(blank, emissions=[first, *others]), counts)
+
+    def held(prior: Any, real: Array) -> Array:
+        return tag_weight * (prior + real) - real  # type: ignore[no-any-return]
+
+    emissions = [
+        replace(one, prior=held(one.prior, one.counts(tallies)))
+        if isinstance(one, Categorical)
+        else one
+        for one, tallies in zip(model.emissions, counts.tallies, strict=True)
+    ]
+    priors = held(model.priors[0], counts.start), held(model.priors[1], counts.pairs)
+    return replace(model, emissions=emissions, priors=priors)
+
+
+def drawn(blank: Model, learner: Learner, random: np.random.Generator) -> Model:
+    """A random start: symbols near their overall frequencies, and Gaussians from k-means++."""
+    k = blank.start.size
+    emissions: list[Emission] = []
+    for emission, seen in zip(blank.emissions, learner.observations, strict=True):
+        if isinstance(emission, Categorical):
+            counts = np.bincount(seen, minlength=emission.vocabulary.unseen + 2)[:-1]
+            rows = counts * random.exponential(size=(k, counts.size)) + emission.prior
+            emissions.append(
+                replace(emission, probabilities=normalised(rows, emission.probabilities))
+            )
+        else:
+            assert emission.scatter is not None
+            form, rows = emission.gaussians.covariance_type, seen[complete_rows(seen)]
+            _, gaussians = starting_gaussians(rows, None, k, form, emission.scatter, random)
+            emissions.append(replace(emission, gaussians=gaussians))
+    return replace(blank, transitions=random.dirichlet(np.full(k, 2.0), k), emissions=emissions)

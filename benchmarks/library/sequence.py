@@ -1,0 +1,181 @@
+"""HMM against hmmlearn, and CRF against CRFsuite."""
+
+import logging
+import tempfile
+from functools import partial
+from typing import Any
+
+import numpy as np
+
+from algorithms import CRF, HMM
+from benchmarks.corpora import TEMPLATE, Hidden, Sentences, attributes, conll2000, hidden_states
+from benchmarks.harness import Case, Run, Target
+
+_EM_ITERATIONS = 10
+#: CRFsuite's defaults: its penalty, its set of weights, and its rule for stopping.
+_AS_CRFSUITE = {"c2": 1.0, "all_possible_transitions": False, "tol": 1e-5}
+#: Enough training for a model of full size and about its final accuracy.
+_BRIEFLY = 60
+
+
+def _our_baum_welch(data: Hidden) -> Run:
+    start = dict(data.start)
+    if "emissionprob" in start:
+        start["symbols"] = list(range(start["emissionprob"].shape[1]))
+    hmm = HMM(alpha=0, max_iter=_EM_ITERATIONS, tol=0, covariance_type="diag", **start)
+    return Run(lambda: hmm.fit(data.X), lambda _: hmm.log_likelihood(data.X).mean())
+
+
+def _hmmlearn(data: Hidden) -> Run:
+    from hmmlearn import hmm
+
+    logging.getLogger("hmmlearn").setLevel(logging.ERROR)
+    X, lengths = np.concatenate(data.X), [data.X.shape[1]] * len(data.X)
+    kind = hmm.CategoricalHMM
+    if "means" in data.start:
+        kind = partial(hmm.GaussianHMM, covars_prior=0)
+
+    def work() -> Any:
+        options = {"n_iter": _EM_ITERATIONS, "tol": -np.inf, "init_params": ""}
+        peer = kind(len(data.start["startprob"]), implementation="scaling", **options)
+        for name, value in data.start.items():
+            setattr(peer, "covars_" if name == "covariances" else f"{name}_", value)
+        return peer.fit(X, lengths)
+
+    return Run(work, lambda peer: peer.score(X, lengths) / len(lengths))
+
+
+def _baum_welch(work: str, *shape: Any, **targets: Target) -> Case:
+    return Case(
+        work=f"Baum-Welch, {work}",
+        data=partial(hidden_states, *shape),
+        quality="log-likelihood",
+        ours=_our_baum_welch,
+        peers={"hmmlearn": _hmmlearn},
+        **targets,
+    )
+
+
+def _our_fit(data: Sentences, dictionaries: bool = False, **params: Any) -> Run:
+    X, source = data.X, {"template": TEMPLATE}
+    if dictionaries:
+        X, source = [attributes(sentence) for sentence in X], {"feature_set": "given"}
+    crf = CRF(**_AS_CRFSUITE | source | params)
+    return Run(lambda: crf.fit(X, data.y), lambda _: crf.training_.history[-1])
+
+
+def _train_crfsuite(features: list[Any], y: list[Any], path: str, **params: Any) -> Any:
+    import pycrfsuite
+
+    trainer = pycrfsuite.Trainer(params=params, verbose=False)
+    for sentence, tags in zip(features, y, strict=True):
+        trainer.append(sentence, tags)
+    trainer.train(path)
+    return trainer
+
+
+def _crfsuite_fit(data: Sentences, max_iter: int = 1000, c1: float = 0.0) -> Run:
+    """Its attributes are made beforehand, whereas ours are made in the timed fit."""
+    features = [attributes(sentence) for sentence in data.X]
+    work = partial(_train_crfsuite, features, data.y, "", max_iterations=max_iter, c1=c1)
+    return Run(work, lambda trainer: trainer.logparser.last_iteration["loss"])
+
+
+def _fit(work: str, data: Any, ours: Any = _our_fit, params: Any = (), **targets: Target) -> Case:
+    return Case(
+        work=f"CRF fit, {work}",
+        data=data,
+        quality="objective",
+        ours=partial(ours, **dict(params)),
+        peers={"CRFsuite": partial(_crfsuite_fit, **dict(params))},
+        **targets,
+    )
+
+
+def _accuracy(data: Sentences, predicted: list[Any]) -> float:
+    return float(np.mean(np.concatenate(predicted) == np.concatenate(data.y_test)))
+
+
+def _our_tagging(data: Sentences, singly: bool = False) -> Run:
+    crf = CRF(template=TEMPLATE, max_iter=_BRIEFLY, **_AS_CRFSUITE).fit(data.X, data.y)
+    if singly:
+        return Run(lambda: [crf.predict([one])[0] for one in data.X_test], partial(_accuracy, data))
+    return Run(lambda: crf.predict(data.X_test), partial(_accuracy, data))
+
+
+def _crfsuite_tagging(data: Sentences) -> Run:
+    import pycrfsuite
+
+    tagger, features = pycrfsuite.Tagger(), [attributes(sentence) for sentence in data.X]
+    with tempfile.NamedTemporaryFile() as file:
+        _train_crfsuite(features, data.y, file.name, max_iterations=_BRIEFLY)
+        tagger.open(file.name)
+    return Run(
+        lambda: [tagger.tag(attributes(one)) for one in data.X_test], partial(_accuracy, data)
+    )
+
+
+def _tagging(work: str, n_tags: int, ours: Any = _our_tagging, **targets: Target) -> Case:
+    return Case(
+        work=f"CRF tagging, {work}",
+        data=partial(conll2000, n_tags),
+        ours=ours,
+        peers={"python-crfsuite": _crfsuite_tagging},
+        **targets,
+    )
+
+
+def _defaults(kind: Any, **params: Any) -> Any:
+    def side(data: Sentences) -> Run:
+        tagger = kind(**params)
+        return Run(lambda: tagger.fit(data.X, data.y), lambda _: tagger.score(*data[2:]))
+
+    return side
+
+
+def _answers(**options: Any) -> Any:
+    def side(data: Sentences) -> Run:
+        crf = CRF().fit(data.X, data.y)
+        return Run(lambda: crf.tag(data.X_test, **options))
+
+    return side
+
+
+_TAGS = (3, 22, 44)
+ROWS = [
+    *(
+        _baum_welch(
+            f"10k sequences of 25, {k} states", 10_000, 25, k, must=Target(10), goal=Target(25)
+        )
+        for k in (8, 32)
+    ),
+    *(
+        _fit(f"CoNLL-2000, {k} tags", partial(conll2000, k), must=Target(5), goal=Target(10))
+        for k in _TAGS
+    ),
+    *(_tagging(f"from tokens, {k} tags", k, must=Target(8), goal=Target(20)) for k in _TAGS),
+]
+
+_SMALL = partial(conll2000, 22, 1000)
+SWEEP = [
+    *(
+        _baum_welch(f"10k sequences of 25, {k} states", 10_000, 25, k, must=Target(10))
+        for k in _TAGS
+    ),
+    _baum_welch("4 sequences of 25", 4, 25, 3, 10),
+    _baum_welch("one sequence of a million", 1, 1_000_000, 8),
+    _baum_welch("Gaussian, 1k sequences of 250", 1000, 250, 8, None),
+    _fit("4 sentences", partial(conll2000, 22, 4)),
+    _fit(
+        "a million tokens, 10 iterations", partial(conll2000, 22, None, 5), params={"max_iter": 10}
+    ),
+    _fit("given attributes, 1k sentences", _SMALL, partial(_our_fit, dictionaries=True)),
+    _fit("OWL-QN, 1k sentences", _SMALL, params={"c1": 0.5}),
+    _tagging("a sentence at a time", 22, partial(_our_tagging, singly=True)),
+    Case(work="CRF fit, defaults, CoNLL-2000", data=conll2000, ours=_defaults(CRF)),
+    Case(work="CRF fit, averaged SGD", data=_SMALL, ours=_defaults(CRF, solver="sgd", max_iter=20)),
+    Case(work="HMM counting, CoNLL-2000", data=partial(conll2000, 44), ours=_defaults(HMM)),
+    Case(work="CRF spans with confidence", data=_SMALL, ours=_answers()),
+    Case(work="CRF 10 best", data=_SMALL, ours=_answers(n_best=10)),
+    Case(work="CRF explanations", data=_SMALL, ours=_answers(explain=True)),
+]
