@@ -5,6 +5,7 @@ import json
 import mimetypes
 import os
 import sys
+import weakref
 from collections.abc import Iterator
 from contextlib import contextmanager, suppress
 from pathlib import Path
@@ -46,6 +47,7 @@ class Client:
             # Loading the trusted certificates would take longer than most commands do.
             verify=self.url.startswith("https:"),
         )
+        weakref.finalize(self, self._http.close)
 
     @contextmanager
     def stream(self, method: str, path: str, **options: Any) -> Iterator[httpx.Response]:
