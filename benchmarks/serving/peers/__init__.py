@@ -1,0 +1,1 @@
+"""What people run in Tenfold's place."""
