@@ -23,11 +23,14 @@ def column_importances(
 ) -> dict[str, float] | None:
     """The method's own measure, or else how far shuffling a column moves the answers."""
     n_columns = len(names.columns)
-    if (own := estimator.importances()) is not None:
-        weights = names.by_column(own)
-    elif n_columns <= _MOST_SHUFFLED_COLUMNS:
+    own = estimator.importances()
+    # Adding up the weights of a column's many indicators or words would flatter it.
+    spread_out = estimator.encoding().one_hot and len(names.features) > n_columns
+    if (own is None or spread_out) and n_columns <= _MOST_SHUFFLED_COLUMNS:
         rows = evenly(data.n_rows, max(_SHUFFLED_PREDICTIONS // n_columns, _FEWEST_ROWS))
         weights = _shuffled(estimator, names, encode(data.take(rows)))
+    elif own is not None:
+        weights = names.by_column(own)
     else:
         return None
     shares = weights / (weights.sum() or 1.0)

@@ -1,6 +1,5 @@
 """An encoder and a table estimator, from a dataset or a request to answers."""
 
-import math
 from collections.abc import Iterator, Mapping, Sequence
 from dataclasses import dataclass, replace
 from functools import cached_property
@@ -158,11 +157,16 @@ class TablePipeline(Pipeline):
         return self.encoder.encode(read(self.encoder.reader, data, surprises or Surprises()))
 
     def _answer(self, X: Matrix) -> Answer:
+        """With scores only if there are no probabilities."""
         answer = self.estimator.answer(X)
-        for part in answer:
-            if part is not None and part.dtype.kind == "f" and not math.isfinite(part.max()):
-                row = np.isfinite(part).reshape(len(part), -1).all(1).argmin()
-                raise Invalid(f"Row {row + 1} holds a number too large for the model to score.")
+        if answer.probabilities is not None:
+            figures = answer.probabilities
+            answer = Answer(answer.predictions, figures, None, answer.log_density)
+        else:
+            figures = answer.predictions if answer.scores is None else answer.scores
+        if not (finite := np.isfinite(figures)).all():
+            row = finite.reshape(len(finite), -1).all(1).argmin()
+            raise Invalid(f"Row {row + 1} holds a number too large for the model to score.")
         return answer
 
     def reply(self, rows: Sequence[Any] | pl.DataFrame, explain: bool = False) -> Json:

@@ -5,6 +5,7 @@ import numpy as np
 import polars as pl
 import pytest
 
+from service.settings import Settings
 from tests.support.api import job_on, ok, parquet, predict, refusal, succeeded, train, upload
 
 pytestmark = pytest.mark.sqlite_only
@@ -77,7 +78,8 @@ def test_no_rows_get_no_predictions(client, model):
 
 
 def test_too_many_rows_are_refused_with_the_way_round(client, model):
-    assert "batch-predict" in refusal(post(client, model, json={"rows": [0] * 100_001}), 413)
+    rows = [0] * (Settings().max_request_rows + 1)
+    assert "batch-predict" in refusal(post(client, model, json={"rows": rows}), 413)
 
 
 def test_the_wrong_route_names_the_right_one(client, model):
