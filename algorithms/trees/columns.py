@@ -54,7 +54,7 @@ class Columns:
         new rows.
         """
         presence = np.minimum(self.runs["length"], _RARE * self.n_rows)
-        return self.runs[presence.argsort(kind="stable")]
+        return self.runs.take(presence.argsort(kind="stable"))
 
     def cells(self, rows: Array, features: Array) -> Array:
         """The values at these places; a negative row stands for a zero that has no entry."""
@@ -88,12 +88,16 @@ def _sort_dense(X: Array, rows: Array | None, runs: Array, n_values: Array) -> A
 
     chosen = np.arange(n_rows, dtype=np.int32) if rows is None else rows
 
+    # Made here, since memory that another thread frees is not reused by this one.
+    spaces = list(np.empty((thread_count(), min(step, runs.size), n_rows), np.int64))
+
     def sort(first: int) -> None:
-        some = slice(first, first + step)
-        keys = np.empty((runs[some].size, n_rows), np.int64)
+        some, space = slice(first, first + step), spaces.pop()
+        keys = space[: runs[some].size]
         is_exact = pack_keys(X, chosen, first, keys)
         keys.sort(axis=1)
         enter_dense(X, chosen, keys, is_exact, runs[some], n_values[some], entries)
+        spaces.append(space)
 
     run_each(sort, range(0, runs.size, step))
     return entries
@@ -137,10 +141,11 @@ def deal(
     entries, has_ties = columns.entries, columns.has_ties
     n_open = np.zeros(is_open.size + 1, np.int64)
     is_open.cumsum(out=n_open[1:])
-    spare, shared = partial(np.empty, node_of.size, np.uint32), True
+    spare, shared = partial(np.empty, runs["length"].max(), np.uint32), True
     while shared and runs.size:
         n_left, halves = np.empty(runs.size, np.int32), np.empty(2 * runs.size, RUN)
         visit_runs(halve, runs, spare, entries, has_ties, node_of, first_node, n_open, n_left)
         count, shared = regroup(runs, n_left, entries, n_open, n_rows, halves)
-        runs = halves[:count]
+        halves.resize(count, refcheck=False)
+        runs = halves
     return runs
