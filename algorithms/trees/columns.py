@@ -54,7 +54,8 @@ class Columns:
         new rows.
         """
         presence = np.minimum(self.runs["length"], _RARE * self.n_rows)
-        return self.runs.take(presence.argsort(kind="stable"))
+        ordered: Array = self.runs[presence.argsort(kind="stable")]
+        return ordered
 
     def cells(self, rows: Array, features: Array) -> Array:
         """The values at these places; a negative row stands for a zero that has no entry."""
