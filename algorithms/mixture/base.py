@@ -2,6 +2,7 @@
 
 import math
 from abc import ABC, abstractmethod
+from functools import partial
 from typing import Annotated, Any, ClassVar, Generic, Literal, NamedTuple, Self, TypeVar
 
 import numpy as np
@@ -9,7 +10,7 @@ from pydantic import Field
 from sklearn.base import DensityMixin
 
 from algorithms.core.arrays import Array, Json, Matrix, plain
-from algorithms.core.catalogue import Task
+from algorithms.core.catalogue import Method, Task
 from algorithms.core.em import run_em
 from algorithms.core.params import param
 from algorithms.core.progress import Training, portion, report
@@ -23,6 +24,20 @@ Statistics = TypeVar("Statistics")
 MOST_COMPONENTS = 1000
 # "auto" gives up after this many sizes in a row that do not lower the BIC.
 _PATIENCE = 3
+
+#: A `Method` in the textbook's row for EM.
+mixture_facts = partial(
+    Method,
+    chapter=9,
+    problem="estimation with hidden variables",
+    kind=None,
+    probabilistic="yes",
+    form=None,
+    model="latent-variable model",
+    strategy="maximum likelihood or MAP",
+    loss="log loss",
+    algorithm="alternating E and M steps",
+)
 
 
 def log_of(weights: Array) -> Array:
@@ -205,12 +220,13 @@ class Mixture(DensityMixin, TableEstimator):  # type: ignore[misc]
     def _search(self, steps: Steps[Any, Any], total: float, n_rows: int) -> list[_Fit]:
         """Fit ever more components, while the BIC falls."""
         fits: list[_Fit] = []
-        most = min(self.max_components, n_rows)
+        # A component that closes on too few rows has a likelihood that proves nothing.
+        fewest = self._rows_needed() - 0.5
+        most = max(1, min(self.max_components, n_rows, int(total / fewest)))
         for k in range(1, most + 1):
             with portion((k - 1) / most, k / most):
                 fit = self._climb(steps, k, total)
-            # A component that closes on too few rows has a likelihood that proves nothing.
-            if k == 1 or fit.weights.min() * total > self._rows_needed() - 0.5:
+            if k == 1 or fit.weights.min() * total > fewest:
                 fits.append(fit)
             if k - min(fits, key=lambda each: each.bic).weights.size >= _PATIENCE:
                 break

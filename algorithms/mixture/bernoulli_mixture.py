@@ -12,12 +12,12 @@ from pydantic import Field
 from scipy import sparse
 
 from algorithms.core.arrays import Array, Json, Matrix, plain
-from algorithms.core.catalogue import Encoding, Method
+from algorithms.core.catalogue import Encoding
 from algorithms.core.names import Names
 from algorithms.core.params import param
 from algorithms.core.saved import Saved, require
 from algorithms.core.tabular import Answer
-from algorithms.mixture.base import Mixture, Steps, given_array, log_of
+from algorithms.mixture.base import Mixture, Steps, given_array, log_of, mixture_facts
 from algorithms.mixture.starts import clusters, sample
 from algorithms.naive_bayes.joint import Joint
 from algorithms.naive_bayes.kernels import BERNOULLI
@@ -128,20 +128,11 @@ class _BernoulliSteps(Steps[Array, Tally]):
 class BernoulliMixture(Mixture):
     """Clusters and a probability for rows of yes-or-no values."""
 
-    facts = Method(
+    facts = mixture_facts(
         type="bernoulli_mixture",
         title="Bernoulli mixture",
         summary="Finds hidden classes in rows of yes-or-no values, such as answers, baskets, "
         "categories or the words of a text, with no target.",
-        chapter=9,
-        problem="estimation with hidden variables",
-        kind=None,
-        probabilistic="yes",
-        form=None,
-        model="latent-variable model",
-        strategy="maximum likelihood or MAP",
-        loss="log loss",
-        algorithm="alternating E and M steps",
         example={"n_components": 2},
         encoding=Encoding(scale=False, text="presence", max_words=10_000),
         search_space={"alpha": (0.0, 0.1, 1.0)},

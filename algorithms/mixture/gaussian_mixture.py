@@ -11,12 +11,12 @@ from typing import Any
 import numpy as np
 
 from algorithms.core.arrays import Array, Json, Matrix
-from algorithms.core.catalogue import Encoding, Method
+from algorithms.core.catalogue import Encoding
 from algorithms.core.names import Names
 from algorithms.core.params import param
 from algorithms.core.saved import Saved
 from algorithms.core.tabular import Answer
-from algorithms.mixture.base import Mixture, Steps, given_array, log_of
+from algorithms.mixture.base import Mixture, Steps, given_array, log_of, mixture_facts
 from algorithms.mixture.covariance import FORMS, CovarianceType
 from algorithms.mixture.gaussians import Gaussians, Prior
 from algorithms.mixture.moments import Moments, Scatter, dense
@@ -73,20 +73,11 @@ class _GaussianSteps(Steps[Gaussians, Moments]):
 class GaussianMixture(Mixture):
     """Clusters and a density for rows of numbers."""
 
-    facts = Method(
+    facts = mixture_facts(
         type="gmm",
         title="Gaussian mixture",
         summary="Finds overlapping clusters in rows of numbers, with no target. It gives each "
         "row's probability of belonging to each, and a density that shows unusual rows.",
-        chapter=9,
-        problem="estimation with hidden variables",
-        kind=None,
-        probabilistic="yes",
-        form=None,
-        model="latent-variable model",
-        strategy="maximum likelihood or MAP",
-        loss="log loss",
-        algorithm="alternating E and M steps",
         example={"n_components": 2, "covariance_type": "full"},
         encoding=Encoding(scale=False, max_words=100),
         search_space={"covariance_type": ("full", "tied", "diag", "spherical")},

@@ -9,6 +9,8 @@ so that a whole vector of classes can be read anywhere. A curve is a mean, √(1
 density at the mean.
 """
 
+from typing import Any
+
 import numpy as np
 
 from algorithms.core.arrays import Array
@@ -81,9 +83,12 @@ def tally_cells(
     for i in range(start, stop):
         begin, end = extent(rows, i)
         for m in range(shares.shape[1]):
-            k, weight = np.uint64(labels[i] + m), shares[i, m]
+            k: Any = np.uint64(
+                labels[i] + m
+            )  # Unsigned, which spares the test for a negative index.
+            weight = shares[i, m]
             for at in range(begin, end if weight > 0 else begin):
-                column = np.int64(item(columns, at)) if edges.size else at - begin
+                column = item(columns, at) if edges.size else at - begin
                 x, kind = item(values, at), item(plan, 3 * column)
                 place = np.uint64(item(plan, 3 * column + 1))
                 if kind == MULTINOMIAL:
@@ -197,7 +202,7 @@ def _score(
             total = load_first(base, k, n - k)
             if edges.size:
                 for at in range(begin, end):
-                    column = np.int64(item(columns, at))
+                    column = item(columns, at)
                     total += _term(plan, levels, curves, log_p, n, column, item(values, at), k)
                     if item(folded, column):
                         total -= _term(plan, levels, curves, log_p, n, column, 0.0, k)

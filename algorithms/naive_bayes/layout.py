@@ -66,7 +66,7 @@ class Layout:
         sizes[categorical] += np.array([levels.size for levels in categories], np.int64)
         layout = cls(kinds, sizes, np.zeros(sizes.sum()))
         layout.levels[layout.plan[kinds == BERNOULLI, 1]] = thresholds
-        for column, levels in zip(categorical, categories, strict=True):
+        for column, levels in zip(categorical.tolist(), categories, strict=True):
             layout.levels[layout.level_slots(column)] = levels
         return layout
 
