@@ -174,7 +174,7 @@ class Reader:
         if not all(type(row) is list and len(row) == len(self.names) for row in tokens):
             example = orjson.dumps({name: ["…"] for name in self.names}).decode()
             raise Invalid(
-                f"Sequence {number} must give {listing(self.names)} for each token, as in {example}."
+                f"Sequence {number} needs {listing(self.names)} for each token, as in {example}."
             )
         columns = {name: [row[n] for row in tokens] for n, name in enumerate(self.names)}
         return self._named_columns(columns, number)
