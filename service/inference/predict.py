@@ -121,7 +121,7 @@ def _predict(model: Loaded, body: bytes, scope: Scope) -> tuple[bytes, Headers]:
     elif media_type.startswith("multipart/"):
         raise UnsupportedFormat("Send the file as the body itself: curl --data-binary @FILE.")
     else:
-        rules, noticed = pipeline.encoder.reader.rules, list[str]()
+        rules, noticed = pipeline.encoder.rules, list[str]()
         frame = read_rows(body, media_type, rules, options, settings, noticed)
         reply = pipeline.reply(frame, explain)
         reply["warnings"][:0] = noticed

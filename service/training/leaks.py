@@ -8,6 +8,7 @@ from service.datasets.dataset import Dataset
 from service.pipelines.base import Recipe
 
 _SAMPLE_ROWS = 2000
+_MOST_COLUMNS = 2000
 _FEWEST_PAIRS = 10
 #: The share of the target's variation that a telltale feature leaves unexplained, at most.
 _LEFT_OVER = {"classification": 0.01, "tagging": 0.01, "regression": 0.001}
@@ -49,6 +50,6 @@ def leak_warnings(data: Dataset, recipe: Recipe) -> list[str]:
     return [
         f"'{name}' alone gives the target away. If it is not known before '{recipe.target}' is, "
         "the metrics mislead: train again without it."
-        for name in recipe.features
+        for name in recipe.features[:_MOST_COLUMNS]
         if name != data.token and tells(frame.get_column(name))
     ]

@@ -256,4 +256,5 @@ def _informative(columns: list[Column], warnings: list[str]) -> list[Column]:
             warnings.append(
                 f"Left out as {kind}: {listing(names, 50)}. To use one, name it in 'features'."
             )
-    return [column for column in varying if column.name not in identifiers]
+    left_out = set(identifiers)
+    return [column for column in varying if column.name not in left_out]

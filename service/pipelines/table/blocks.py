@@ -1,4 +1,4 @@
-"""The features that numbers, dates and texts become, each with what it learned in training."""
+"""The features that numbers, dates, texts and LIBSVM's columns become."""
 
 from collections import Counter
 from collections.abc import Callable, Iterator, Sequence
@@ -9,7 +9,7 @@ from typing import NamedTuple, Self
 
 import numpy as np
 
-from algorithms.core.arrays import Array, Json
+from algorithms.core.arrays import Array, Json, Matrix
 from algorithms.core.catalogue import Encoding
 from algorithms.core.names import Feature
 from algorithms.core.saved import Saved, require
@@ -174,6 +174,57 @@ def _expanded(numbers: Array, parts: list[list[str]]) -> Array:
         for part in own or [""]
     ]
     return np.array(columns).T
+
+
+@dataclass(frozen=True)
+class Numbered:
+    """Those of LIBSVM's columns that hold a value in training. A file may number millions."""
+
+    first_index: int
+    #: In order.
+    positions: Array
+    #: What each is divided by: its largest size, which keeps zeros zero.
+    scales: Array
+
+    @classmethod
+    def fit(cls, first_index: int, encoding: Encoding, block: Matrix | None) -> Self:
+        if block is None:
+            return cls(first_index, np.zeros(0, np.int32), np.zeros(0))
+        largest = np.zeros(block.shape[1])
+        np.maximum.at(largest, block.indices, np.abs(block.data))
+        positions = np.flatnonzero(largest).astype(np.int32)
+        scales = largest[positions] if encoding.scale else np.ones(len(positions))
+        return cls(first_index, positions, scales)
+
+    @classmethod
+    def restore(cls, numbering: range, saved: Saved) -> Self:
+        positions = saved.indices("positions", (None,), len(numbering))
+        scales = saved.array("scales", positions.shape)
+        require((scales > 0).all() and (np.diff(positions) > 0).all(), "the columns are unsound")
+        return cls(numbering.start, positions, scales)
+
+    def save(self) -> Json:
+        return {"positions": self.positions, "scales": self.scales}
+
+    def names(self, most: int | None = None) -> list[str]:
+        return list(map(str, (self.positions[:most] + self.first_index).tolist()))
+
+    def features(self) -> Iterator[Feature]:
+        pairs = zip(self.names(), self.scales.tolist(), strict=True)
+        return (Feature(name, name, scale=scale) for name, scale in pairs)
+
+    @cached_property
+    def _columns(self) -> Array:
+        """Each position's feature, or -1; the last entry stands for all positions beyond."""
+        columns = np.full(self.positions.max(initial=0) + 2, -1, np.int32)
+        columns[self.positions] = np.arange(len(self.positions))
+        return columns
+
+    def encode(self, block: Matrix) -> Entries:
+        rows = np.repeat(np.arange(block.shape[0]), np.diff(block.indptr))
+        columns = self._columns.take(block.indices, mode="clip")
+        kept = columns >= 0
+        return Entries(rows[kept], columns[kept], block.data[kept] / self.scales[columns[kept]])
 
 
 @dataclass(frozen=True)

@@ -18,10 +18,11 @@ from algorithms.core.names import Feature
 from algorithms.core.saved import Saved, require
 from algorithms.core.tabular import kernel_form
 from algorithms.core.threads import run_each
+from service.datasets.cells import CellRule
 from service.datasets.dataset import Dataset
 from service.errors import Invalid, listing
-from service.pipelines.table.blocks import Entries, Numbers, Words
-from service.pipelines.table.inputs import UNSEEN, Cells, Input, Reader, Surprises
+from service.pipelines.table.blocks import Entries, Numbered, Numbers, Words
+from service.pipelines.table.inputs import NUMBER, UNSEEN, Cells, Input, Reader, Surprises
 
 _FEW_CATEGORIES, MOST_CATEGORIES = 32, 10_000
 #: Rows that are encoded together, few enough to stay in the processor's cache.
@@ -56,8 +57,7 @@ class Encoder:
     encoding: Encoding
     numbers: Numbers
     texts: list[Words]
-    #: What each of LIBSVM's columns is divided by: its largest size, which keeps it sparse.
-    sparse_scales: Array
+    numbered: Numbered
     makes_sparse: bool
 
     @classmethod
@@ -74,13 +74,10 @@ class Encoder:
             Words.fit(column.name, encoding, column_cells)
             for column, column_cells in zip(reader.texts, cells.texts, strict=True)
         ]
-        scales = np.ones(n_sparse)
-        if cells.sparse is not None and encoding.scale:
-            largest = abs(cells.sparse).max(axis=0).toarray()
-            scales = np.where(largest > 0, largest, 1.0)
-        encoder = cls(reader, encoding, numbers, texts, scales, makes_sparse=True)
+        numbered = Numbered.fit(data.first_index, encoding, cells.sparse)
+        encoder = cls(reader, encoding, numbers, texts, numbered, makes_sparse=True)
         if not encoder.width:
-            raise ValueError(f"There is nothing to learn from: {listing(features)} has no words.")
+            raise ValueError("There is nothing to learn from: the features hold no word or value.")
         sample = encoder.encode(cells.between(0, 1000))
         density, n_cells = sample.nnz / np.prod(sample.shape), data.n_rows * encoder.width
         large = n_cells > _LARGE_CELLS
@@ -98,9 +95,9 @@ class Encoder:
         names_and_categories = [[c.name for c in inputs], *(c.categories for c in inputs)]
         require(all(len(set(g)) == len(g) for g in names_and_categories), "a name stands twice")
         encoding = TypeAdapter(Encoding).validate_python(saved.value("encoding", dict))
-        scales, first = saved.array("sparse_scales", (None,)), saved.integer("first_index", 0, 1)
-        require((scales > 0).all() and bool(inputs) != bool(scales.size), "the inputs are unsound")
-        reader = Reader(inputs, range(first, first + scales.size))
+        first = saved.integer("first_index", 0, 1)
+        reader = Reader(inputs, range(first, first + saved.integer("n_numbered", 0)))
+        require(bool(inputs) != bool(reader.sparse_range), "the inputs are named and numbered")
         vocabularies = saved.parts("texts")
         require(len(vocabularies) == len(reader.texts), "a text column has no vocabulary")
         return cls(
@@ -111,7 +108,7 @@ class Encoder:
                 Words.restore(column.name, encoding, part)
                 for column, part in zip(reader.texts, vocabularies, strict=True)
             ],
-            scales,
+            Numbered.restore(reader.sparse_range, saved.part("numbered")),
             saved.value("makes_sparse", bool),
         )
 
@@ -121,7 +118,8 @@ class Encoder:
             "encoding": asdict(self.encoding),
             "numbers": self.numbers.save(),
             "texts": [text.save() for text in self.texts],
-            "sparse_scales": self.sparse_scales,
+            "numbered": self.numbered.save(),
+            "n_numbered": len(self.reader.sparse_range),
             "first_index": self.reader.sparse_range.start,
             "makes_sparse": self.makes_sparse,
         }
@@ -138,8 +136,13 @@ class Encoder:
                 yield Feature(level, name, "indicator")
         for text in self.texts:
             yield from text.features()
-        for index, scale in zip(self.reader.sparse_range, self.sparse_scales.tolist(), strict=True):
-            yield Feature(str(index), str(index), scale=scale)
+        yield from self.numbered.features()
+
+    @cached_property
+    def rules(self) -> dict[str, CellRule]:
+        """How to read each column of a file that bears on the features."""
+        named = {column.name: column.rule for column in self.reader.inputs}
+        return named | dict.fromkeys(self.numbered.names(), NUMBER)
 
     @cached_property
     def _levels(self) -> Array:
@@ -153,7 +156,7 @@ class Encoder:
             sum(1 for _ in self.numbers.features()),
             *(len(c.categories) + c.gaps if one_hot else 1 for c in self.reader.categories),
             *(len(text.vocabulary) for text in self.texts),
-            self.sparse_scales.size,
+            self.numbered.positions.size,
         ]
         return np.cumsum(widths)
 
@@ -205,9 +208,8 @@ class Encoder:
         for text, texts, start in zip(self.texts, cells.texts, starts, strict=False):
             rows, columns, values = text.encode(texts)
             yield Entries(rows, start + columns, values)
-        if (block := cells.sparse) is not None:
-            rows = np.repeat(np.arange(block.shape[0]), np.diff(block.indptr))
-            yield Entries(rows, block.indices, block.data / self.sparse_scales[block.indices])
+        if cells.sparse is not None:
+            yield self.numbered.encode(cells.sparse)
 
     def warnings(self, surprises: Surprises) -> list[str]:
         """What was done about each surprise."""
@@ -226,7 +228,7 @@ class Encoder:
 
     def example(self) -> Json:
         """A row with nothing surprising in it."""
-        row: Json = {str(index): 1.0 for index in self.reader.sparse_range[:3]}
+        row: Json = dict.fromkeys(self.numbered.names(3), 1.0)
         row |= self.numbers.typical()
         row |= {c.name: next(iter(c.categories), None) for c in self.reader.categories}
         row |= {text.name: " ".join(text.vocabulary[:3]) for text in self.texts}

@@ -3,7 +3,6 @@
 from collections import Counter, defaultdict
 from collections.abc import Callable, Iterable, Sequence
 from dataclasses import dataclass, field
-from functools import cached_property
 from itertools import chain, repeat
 from operator import itemgetter
 from typing import Any, NamedTuple
@@ -21,7 +20,7 @@ from service.errors import Invalid, listing, suggestion
 UNSEEN = -1
 _PLAIN_NUMBERS = {float, int, type(None)}
 _MOST_EXAMPLES = 5
-_NUMBER = CellRule(type="numeric")
+NUMBER = CellRule(type="numeric")
 
 
 class Input(BaseModel):
@@ -114,11 +113,6 @@ class Reader:
         position = {name: index for index, name in enumerate(self.names)}
         self._by_name = _picker(grouped)
         self._by_position = _picker([position[name] for name in grouped])
-
-    @cached_property
-    def rules(self) -> dict[str, CellRule]:
-        numbered = dict.fromkeys(map(str, self.sparse_range), _NUMBER)
-        return {column.name: column.rule for column in self.inputs} | numbered
 
     def read_frame(self, frame: pl.DataFrame, surprises: Surprises, where: str) -> Cells:
         if self.sparse_range:
@@ -244,7 +238,7 @@ class Reader:
                 if index not in wanted:
                     continue
                 if type(cell) is not float or cell - cell:
-                    [cell] = _parse(cell_parser(str(index), _NUMBER), [cell], number)
+                    [cell] = _parse(cell_parser(str(index), NUMBER), [cell], number)
                 if cell:
                     indices.append(index - wanted.start)
                     values.append(cell)

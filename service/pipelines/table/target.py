@@ -14,9 +14,8 @@ from service.datasets.cells import CellRule, conform, match_names
 from service.datasets.dataset import Dataset
 from service.errors import Invalid, suggestion
 from service.pipelines.base import Outcome
+from service.pipelines.table.inputs import NUMBER
 from service.pipelines.table.metrics import Classified, Regressed
-
-_NUMBER = CellRule(type="numeric")
 
 
 def _column(data: Dataset, name: str) -> pl.Series | None:
@@ -28,7 +27,7 @@ def row_weights(data: Dataset, name: str | None) -> Array | None:
     """The dataset's row weights, if it has a column of that name."""
     if name is None or (series := _column(data, name)) is None:
         return None
-    weights: Array = conform(series, _NUMBER).cast(pl.Float64).to_numpy(writable=True)
+    weights: Array = conform(series, NUMBER).cast(pl.Float64).to_numpy(writable=True)
     if not (weights >= 0).all():
         row = np.argmin(weights >= 0) + 1
         raise Invalid(f"The weight in '{name}' is missing or negative in row {row}.")

@@ -87,10 +87,12 @@ def test_text_is_split_by_its_script(text, expected):
 
 
 def test_libsvm_stays_sparse_and_takes_rows_by_index():
-    text = "".join(f"{k % 2} {k + 1}:2 5000:{1 + k % 2}\n" for k in range(20))
+    text = "".join(f"{k % 2} {k + 1}:2 5000:{1 + k % 2}\n" for k in range(300))
     encoder, X = fitted(text, Encoding(), [], format="libsvm")
-    assert encoder.makes_sparse
-    np.testing.assert_array_equal(encoded(encoder, [{"5000": 2, "2": 2, "9999": 1}]), X[1:2])
+    assert (encoder.makes_sparse, encoder.width) == (True, 301)
+    np.testing.assert_array_equal(
+        encoded(encoder, [{"5000": 2, "2": 2, "999": 1, "9999": 1}]), X[1:2]
+    )
     with pytest.raises(Invalid, match="numbered from 1 to 5000"):
         encoded(encoder, [{"x": 1}])
 
