@@ -14,7 +14,7 @@ from sklearn.base import BaseEstimator
 
 from algorithms.core.arrays import Json
 from algorithms.core.catalogue import Method, Task
-from algorithms.core.params import checked_params, library_param, param, schema_of
+from algorithms.core.params import checked_params, schema_of
 from algorithms.core.progress import Training
 from algorithms.core.saved import DamagedState, Saved
 
@@ -24,7 +24,7 @@ ESTIMATORS: dict[str, dict[Task, type["Estimator"]]] = {}
 _TRAINING = TypeAdapter(Training)
 
 
-@dataclass_transform(kw_only_default=True, field_specifiers=(param, library_param))
+@dataclass_transform(kw_only_default=True)
 class Estimator(BaseEstimator, ABC):  # type: ignore[misc]
     """Fitted attributes are annotated where `fit` sets them: one in a class body is a parameter."""
 

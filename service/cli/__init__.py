@@ -15,5 +15,5 @@ main = typer.Typer(
 )
 for command in (demo, serve, worker):
     main.command(rich_help_panel="Run the service")(command)
-for command in (train, predict, tag, models, jobs):
-    main.command(rich_help_panel="Call the service at TENFOLD_URL")(command)
+for client in (train, predict, tag, models, jobs):
+    main.command(rich_help_panel="Call the service at TENFOLD_URL")(client)

@@ -12,7 +12,7 @@ from service.datasets.cells import match_names
 from service.errors import Invalid, NotFound, listing
 from service.inference import tensors
 from service.inference.predict import check_row_count
-from service.inference.tensors import Datatype, Parameters, Tensor
+from service.inference.tensors import Datatype, Tensor
 from service.inference.transport import JSON_HEADERS, Headers, answering
 from service.models import registry
 from service.models.cache import Loaded
@@ -36,12 +36,12 @@ _INPUT_TYPES: dict[str, Datatype] = {"numeric": "FP64", "boolean": "BOOL"}
 
 class WantedOutput(BaseModel):
     name: str
-    parameters: Parameters
+    parameters: Json | None = None
 
 
 class InferRequest(BaseModel):
     id: str | None = None
-    parameters: Parameters
+    parameters: Json | None = None
     inputs: list[Tensor] = Field(min_length=1)
     outputs: list[WantedOutput] | None = None
 
@@ -50,7 +50,7 @@ class InferReply(BaseModel):
     model_name: str
     model_version: str
     id: str = ""
-    parameters: Parameters
+    parameters: Json | None = None
     outputs: list[Tensor]
 
 

@@ -16,7 +16,6 @@ Datatype = Literal[
     "BOOL", "UINT8", "UINT16", "UINT32", "UINT64", "INT8", "INT16", "INT32", "INT64",
     "FP16", "FP32", "FP64", "BYTES",
 ]  # fmt: skip
-Parameters = Annotated[dict[str, Any] | None, Field(default=None)]
 
 _OF_KIND: dict[str, Datatype] = {"b": "BOOL", "i": "INT64", "f": "FP64", "O": "BYTES"}
 #: In binary form, each element of BYTES follows its length, which takes this many bytes.
@@ -27,7 +26,7 @@ class Tensor(BaseModel):
     name: str
     shape: list[Annotated[int, Field(ge=0)]] = Field(max_length=2)
     datatype: Datatype
-    parameters: Parameters
+    parameters: Json | None = None
     data: list[Any] | None = Field(None, description="Flat or nested; absent in binary form.")
 
     def option(self, name: str) -> Any:
@@ -81,7 +80,8 @@ def _numbers(tensor: Tensor, binary: memoryview) -> list[Any]:
 
 
 def _texts(tensor: Tensor, binary: memoryview) -> list[Any]:
-    texts, start = [], 0
+    texts: list[Any] = []
+    start = 0
     while start < len(binary):
         stop = start + _PREFIX + int.from_bytes(binary[start : start + _PREFIX], "little")
         if stop > len(binary):

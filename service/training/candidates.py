@@ -45,9 +45,8 @@ def own_space(recipe: Recipe) -> Space:
 
 def searched(recipe: Recipe, search: Search, columns: dict[str, Column]) -> list[Recipe]:
     """The candidates of a grid or random search. A wrong value in the spec is refused."""
-    space: Space = search.params or {
-        name: values for name, values in own_space(recipe).items() if name not in recipe.params
-    }
+    unset = {name: v for name, v in own_space(recipe).items() if name not in recipe.params}
+    space: Space = search.params or unset
     known = [name for name in SPECS[recipe.method].model_fields if name != "type"]
     for name in space.keys() - known:
         raise Invalid(f"'search': {unknown(f'parameter of {recipe.method}', name, known)}")

@@ -33,7 +33,7 @@ def leak_warnings(data: Dataset, recipe: Recipe) -> list[str]:
     else:
         y = _ranks(target)
         shares = np.bincount(y) / len(y)
-        by_chance, boundaries = 1 - float(shares @ shares), np.count_nonzero(shares) - 1
+        by_chance, boundaries = 1 - float(shares @ shares), int(np.count_nonzero(shares)) - 1
 
     def tells(series: pl.Series) -> bool:
         ranks = _ranks(series)

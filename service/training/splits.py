@@ -23,7 +23,7 @@ def _shuffled(data: Dataset, recipe: Recipe) -> Array:
     Taking every k-th of them therefore stratifies. A row without a target, and the only row of its
     class, always stay in training.
     """
-    order = np.random.default_rng(recipe.seed).permutation(len(data))
+    order: Array = np.random.default_rng(recipe.seed).permutation(len(data))
     if recipe.target is None or data.kind == "sequences":
         return order
     target = data.frame.get_column(recipe.target)
@@ -34,7 +34,7 @@ def _shuffled(data: Dataset, recipe: Recipe) -> Array:
     classes = labels.search_sorted(target.fill_null(labels[0])).to_numpy()[order]
     kept = np.bincount(classes)[classes] > 1
     small = classes[kept].astype(np.min_scalar_type(len(labels)))  # these sort by radix
-    return order[kept][np.argsort(small, kind="stable")]
+    return order[kept].take(np.argsort(small, kind="stable"))
 
 
 def _split(n: int, test: Array) -> Split:

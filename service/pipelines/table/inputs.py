@@ -90,7 +90,7 @@ def columns_of(frame: pl.DataFrame, names: Sequence[str], where: str) -> list[pl
 def as_numbers(series: pl.Series, rule: CellRule) -> Array:
     series = conform(series, rule)
     if rule.type == "datetime":
-        return series.to_physical().to_numpy() / 1e6
+        return (series.to_physical() / 1e6).to_numpy()
     return series.cast(pl.Float64).to_numpy()
 
 
