@@ -72,6 +72,8 @@ def opened(
 
         if _start(path).startswith(b"\x1f\x8b"):
             path = copy(_gunzipped(path))
+        if not _start(path):
+            raise Invalid("The file is empty.")
         found = options.format or named or _binary_format(_start(path))
         try:
             if found not in BINARY and options.encoding.lower() not in ("utf-8", "utf8"):

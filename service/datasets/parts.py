@@ -5,6 +5,7 @@ stored under their positions, which leaves the user's names free of Parquet's an
 """
 
 import io
+import json
 import struct
 from collections.abc import Iterable, Iterator, Sequence
 from concurrent.futures import ThreadPoolExecutor
@@ -58,13 +59,49 @@ def encode(dataset: Dataset) -> Iterator[bytes]:
 
 
 def _pack(part: Dataset) -> tuple[bytes, bytes]:
+    columns, scales = [], {}
+    for position, cells in enumerate(part.frame):
+        if cells.dtype == pl.Float64 and (scaled := _as_scaled_integers(cells)):
+            cells, scales[str(position)] = scaled
+        columns.append(cells.alias(str(position)))
     file = io.BytesIO()
-    _stored(part).write_parquet(file, compression="lz4", statistics=False)
+    pl.DataFrame([*columns, *_structure(part)]).write_parquet(
+        file, compression="lz4", statistics=False, metadata={"scales": json.dumps(scales)}
+    )
     return _HEADER.pack(file.tell(), part.n_rows), file.getvalue()
 
 
-def _stored(part: Dataset) -> pl.DataFrame:
-    columns = [cells.alias(str(number)) for number, cells in enumerate(part.frame)]
+def _as_scaled_integers(cells: pl.Series) -> tuple[pl.Series, float] | None:
+    """Decimals such as 12.75 as 1275 and a scale of 100, if division gives each back exactly.
+
+    Floats do not compress, and writing them to the database is the slowest step of an upload.
+    """
+    if len(cells) < _LEAST_ROWS:
+        return None
+    values = cells.fill_null(0).to_numpy()
+    largest, head = np.abs(values).max(), values[:: len(values) // 100 + 1]
+    scales = (10.0**digits for digits in range(10) if largest < (2**31 - 1) / 10**digits)
+    scale = next((s for s in scales if (np.rint(head * s) / s == head).all()), None)
+    if scale is None or ((whole := np.rint(values * scale)) / scale != values).any():
+        return None
+    integers = pl.Series(whole.astype(np.int32))
+    return integers.set(cells.is_null(), None) if cells.has_nulls() else integers, scale
+
+
+def _unpack(parquet: bytes, wanted: list[str]) -> pl.DataFrame:
+    stored = pl.read_parquet(parquet, columns=wanted)
+    scales = json.loads(pl.read_parquet_metadata(parquet)["scales"])
+    # NumPy divides exactly; Polars may multiply by the reciprocal.
+    return stored.with_columns(
+        pl.Series(cells.name, cells.to_numpy() / scales[cells.name], nan_to_null=True)
+        for cells in stored
+        if cells.name in scales
+    )
+
+
+def _structure(part: Dataset) -> list[pl.Series]:
+    """The columns that hold the ends of sequences, and the sparse block."""
+    columns = []
     if part.lengths is not None:
         ends = np.zeros(part.n_rows, dtype=bool)
         ends[np.cumsum(part.lengths) - 1] = True
@@ -74,7 +111,7 @@ def _stored(part: Dataset) -> pl.DataFrame:
         for name, dtype in (("indices", "<i4"), ("data", "<f8")):
             values = getattr(part.sparse, name).astype(dtype)
             columns.append(pl.Series(name, [values[a:b].tobytes() for a, b in edges], pl.Binary))
-    return pl.DataFrame(columns)
+    return columns
 
 
 def split(file: IO[bytes]) -> Iterator[tuple[int, bytes]]:
@@ -90,7 +127,7 @@ def decode(parquets: Iterable[bytes], empty: Dataset, positions: Sequence[int]) 
     wanted += ["ends"] * (empty.lengths is not None) + ["indices", "data"] * (
         empty.sparse is not None
     )
-    stored = pl.concat([pl.read_parquet(parquet, columns=wanted) for parquet in parquets])
+    stored = pl.concat([_unpack(parquet, wanted) for parquet in parquets])
     frame = pl.DataFrame(
         cells.alias(column.name) for cells, column in zip(stored, empty.columns, strict=False)
     )

@@ -114,7 +114,7 @@ def read_rows(
                     f"{settings.max_request_rows:,}. Upload them and call batch-predict."
                 )
             if warnings is not None:
-                warnings += filter(None, (*table.warnings, table.passed_over))
+                warnings += filter(None, (*table.warnings, table.remark))
             names = match_names(rules, table.frame.columns)
             _refuse_nested(table, names.values())
             frame = pl.DataFrame(table.frame[given].alias(name) for name, given in names.items())
@@ -208,9 +208,12 @@ def _type_columns(table: Table, options: ReadOptions) -> list[_Profiled]:
             return fault
         return typed.cells, profile(typed.cells, typed.rule, typed.counts), typed.warnings
 
+    if table.frame.height < _ROWS_FOR_THREADS:
+        return _all_or_faults(map(one, table.frame))
     with ThreadPoolExecutor(pl.thread_pool_size()) as pool:
-        apply = pool.map if table.frame.height >= _ROWS_FOR_THREADS else map
-        return _all_or_faults(apply(one, table.frame))
+        largest_first = sorted(table.frame, key=pl.Series.estimated_size, reverse=True)
+        futures = {cells.name: pool.submit(one, cells) for cells in largest_first}
+        return _all_or_faults(futures[name].result() for name in table.frame.columns)
 
 
 def _all_or_faults(results: Iterable[_Profiled | Invalid]) -> list[_Profiled]:

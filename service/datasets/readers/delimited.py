@@ -200,7 +200,7 @@ def _plainly_fractional(layout: grid.Layout, options: TableOptions) -> dict[str,
 def _is_regular(text: _Text, start: int, frame: pl.DataFrame) -> bool:
     """Whether Polars padded no row, and met no quote that follows a space."""
     texts = [cells for cells in frame.get_columns() if cells.dtype == pl.String]
-    if any(cells.str.starts_with(' "').any() for cells in texts):
+    if texts and any(frame.select(pl.col(pl.String).str.starts_with(' "').any()).row(0)):
         return False
     if not frame.to_series(-1).has_nulls():
         return True

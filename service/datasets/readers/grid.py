@@ -190,7 +190,7 @@ def finish(frame: pl.DataFrame, layout: Layout, place: Place, options: TableOpti
     table = Table(frame, lambda row: place((~blank).arg_true()[row]), warnings=layout.warnings)
     if blank.head(frame.height).any():
         where = place(blank.arg_true()[0])
-        table = replace(table, passed_over=f"Empty rows, such as {where}, were passed over.")
+        table = replace(table, remark=f"Empty rows, such as {where}, were passed over.")
     if options.skip_footer is None and frame.height > 2:
         _refuse_totals(table)
     _refuse_repeated_header(table)

@@ -138,10 +138,15 @@ def _objects(records: Iterator[Any], names: list[str], place: Place) -> Iterator
 
 
 def _rows(batches: Iterator[Batch], columns: Columns, place: Place) -> Table:
+    sizes: list[int] = []
     for batch in batches:
         columns.add(_keys(batch), partial(_row_cells, batch), len(batch))
-    frame = columns.frame()
-    return Table(frame, place, quoted={*frame.columns} - columns.mixed, nested=columns.nested)
+        sizes += map(len, batch)
+    frame, remark = columns.frame(), None
+    if sizes and min(sizes) < frame.width:
+        remark = f"Keys that a row lacks, as at {place(sizes.index(min(sizes)))}, count as missing."
+    quoted = {*frame.columns} - columns.mixed
+    return Table(frame, place, quoted=quoted, nested=columns.nested, remark=remark)
 
 
 def _keys(batch: Batch) -> list[str]:

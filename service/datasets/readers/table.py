@@ -31,8 +31,8 @@ class Table:
     sparse: csr_array | None = None
     first_index: int = 1
     warnings: tuple[str, ...] = ()
-    passed_over: str | None = None
-    """Tells of empty rows, which matter to whoever counts on an answer for each line."""
+    remark: str | None = None
+    """What is ordinary in an upload, but may surprise one who sends the rows to a model."""
 
 
 def check_width(width: int, settings: Settings) -> None:

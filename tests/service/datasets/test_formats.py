@@ -261,3 +261,15 @@ def test_public_tables_need_no_options(name, shape, n_numeric, n_missing):
     assert sum(column.missing for column in dataset.columns) == n_missing
     texts = [column.name for column in dataset.columns if column.type == "text"]
     assert texts == {"titanic.csv": ["Name"], "sms-spam.csv.gz": ["text"]}.get(name, [])
+
+
+def test_a_model_is_told_of_keys_that_a_row_lacks():
+    body = b'{"mm": 1, "code": "a"}\n{"mm": 2}\n'
+    read_rows(body, "application/x-ndjson", RULES, warnings=(warnings := []))
+    assert warnings == ["Keys that a row lacks, as at line 2, count as missing."]
+
+
+@pytest.mark.parametrize(("value", "dtype"), [(2**31 - 1, pl.Date), (2**63 - 1, pl.Datetime)])
+def test_an_infinite_date_in_parquet_is_refused(value, dtype):
+    pl.Series("until", [0, value]).cast(dtype).to_frame().write_parquet(file := io.BytesIO())
+    says(refusal(file.getvalue(), "parquet"), "'until'", "row 2")

@@ -1,4 +1,5 @@
 import numpy as np
+import polars as pl
 import pytest
 
 from service.datasets import parts, store
@@ -59,3 +60,19 @@ def test_a_preview_runs_across_parts(service, stored):
     assert len(everything) == dataset.n_rows
     assert store.preview(service.db, dataset_id, 5, 5) == everything[5:10]
     assert store.preview(service.db, dataset_id, 99, 5) == []
+
+
+def test_every_float_comes_back_exactly(service):
+    normal = np.random.default_rng(0).normal(size=25_000)
+    frame = pl.DataFrame(
+        {
+            "decimals": normal.round(6),
+            "gaps": pl.Series(normal.round(2)).scatter([0, 7], None),
+            "one longer": pl.Series(normal.round(1)).scatter(7, 0.1 + 0.2),
+            "one huge": pl.Series(normal.round(1)).scatter(7, 1e308),
+            "full": normal,
+        }
+    )
+    dataset_id = store.save_dataset(service.db, read(frame.write_csv()), "floats").id
+    loaded = store.load_dataset(service.db, dataset_id).frame
+    assert (loaded.schema, loaded.rows()) == (frame.schema, frame.rows())
