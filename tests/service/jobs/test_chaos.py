@@ -1,7 +1,7 @@
 """Kill, freeze and starve the service's parts. Every accepted job must still end properly."""
 
 import json
-from contextlib import closing
+from contextlib import closing, suppress
 
 import psutil
 import pytest
@@ -44,15 +44,17 @@ def test_jobs_survive_kill_9_of_the_service_and_nothing_is_orphaned(new_service,
     until(lambda: stray_blobs(service.db) == 0)
 
 
-def test_sigterm_answers_waiting_clients_and_requeues_jobs(start_service, gate):
-    service = start_service(module=PUPPET)
+def test_sigterm_answers_waiting_clients_requeues_jobs_and_ends_the_warm_up(start_service, gate):
+    service = start_service(module=PUPPET, warm_up=True)
+    until(lambda: any(process.nice() == 19 for process in service.family()))
     job = submit(service, gate=str(gate))
     process_of(service, job)
     family = service.family()
     with service.client.stream("GET", f"/v1/jobs/{job['id']}/events") as reply:
         # An init system signals every process of the service.
         for process in family[:0:-1]:
-            process.terminate()
+            with suppress(psutil.NoSuchProcess):
+                process.terminate()
         service.stop()
         last = reply.read().decode().strip().rpartition("data:")[2]
     assert json.loads(last)["status"] == "running"
@@ -164,7 +166,7 @@ class TestCluster:
         # The job's process wakes first, so that it tries to publish before its runner can kill it.
         stale.resume()
         until(lambda: stale.status() == psutil.STATUS_ZOMBIE)
-        for process in frozen:
+        for process in set(frozen) - {stale}:
             process.resume()
         until(lambda: not stale.is_running())
         assert ends_with_one_model(cluster, job) == done
