@@ -1,6 +1,7 @@
 """Fill the kernel cache, by fitting every method on a little made-up data."""
 
 import fcntl
+import hashlib
 import sys
 from collections.abc import Iterator
 from contextlib import suppress
@@ -86,7 +87,9 @@ def main() -> None:
     """Do nothing if the cache is full, or if another process is filling it."""
     if (folder := cache_folder()) is None:
         return
-    with (folder / f"filled-{source_key('algorithms')}").open("a+") as mark:
+    modules = sorted(name for name in sys.modules if name.startswith("algorithms."))
+    key = hashlib.sha256("".join(map(source_key, modules)).encode()).hexdigest()[:16]
+    with (folder / f"filled-{key}").open("a+") as mark:
         try:
             fcntl.flock(mark, fcntl.LOCK_EX | (0 if "--wait" in sys.argv else fcntl.LOCK_NB))
         except BlockingIOError:
