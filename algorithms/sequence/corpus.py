@@ -43,9 +43,9 @@ class Corpus:
         lengths = np.diff(self.edges)[sequences]
         edges = edges_of(lengths.tolist())
         tokens = np.repeat(self.edges[sequences] - edges[:-1], lengths) + np.arange(edges[-1])
+        order = tokens.tolist()
         columns = {
             name: cells[tokens] if isinstance(cells, np.ndarray) else [cells[t] for t in order]
-            for order in [tokens.tolist()]
             for name, cells in self.columns.items()
         }
         return Corpus(columns, edges), tokens
@@ -57,6 +57,13 @@ class Corpus:
 
 def edges_of(lengths: Any) -> Array:
     return np.array([0, *accumulate(lengths)], np.int64)
+
+
+def tag_pairs(path: Array, edges: Array, width: int) -> Array:
+    """For each token, `previous tag * width + tag`; -1 at a start, or where either is unknown."""
+    previous = np.roll(path, 1)
+    previous[edges[edges < path.size]] = -1
+    return np.where((previous < 0) | (path < 0), -1, previous * width + path)
 
 
 def batches(edges: Array, size: int) -> list[tuple[int, int]]:

@@ -9,6 +9,7 @@ from pydantic import BaseModel, ConfigDict, Field, ValidationError, WithJsonSche
 from starlette.types import Scope
 
 from algorithms.sequence.corpus import Corpus
+from algorithms.sequence.tagger import Tagger
 from service.errors import Invalid, NotFound, TooLarge
 from service.inference.transport import JSON_HEADERS, Headers, answering
 from service.models.cache import Loaded
@@ -33,6 +34,8 @@ _CELLS = {
 _SEQUENCE = {"anyOf": [_CELLS, {"type": "object", "additionalProperties": _CELLS}]}
 #: A reply may hold this many tags and probabilities for each row that a request may have.
 _VALUES_A_ROW = 10
+#: A sequence is tagged whole, so a model with more scores than this a token takes shorter ones.
+_PLAIN_CELLS = 48
 #: An explanation is about as much work as this many values.
 _EXPLANATION_VALUES = 100
 
@@ -115,6 +118,10 @@ def _request(body: bytes, settings: Settings) -> TagRequest:
         )
     if (count := len(request.sequences or request.texts or ())) > settings.max_request_rows:
         raise _too_large(f"The request has {count:,} sequences", settings.max_request_rows)
+    if (size := sum(map(len, request.texts or ()))) > settings.max_request_rows * _VALUES_A_ROW:
+        raise _too_large(
+            f"The texts have {size:,} characters", settings.max_request_rows * _VALUES_A_ROW
+        )
     return request
 
 
@@ -125,12 +132,13 @@ def _too_large(what: str, limit: int) -> TooLarge:
     )
 
 
-def _check_size(request: TagRequest, n_tags: int, settings: Settings, corpus: Corpus) -> None:
-    n_tokens, longest = corpus.n_tokens, settings.max_sequence_length
+def _check_size(request: TagRequest, tagger: Tagger, settings: Settings, corpus: Corpus) -> None:
+    n_tokens, n_tags = corpus.n_tokens, len(tagger.tags_)
+    longest = settings.max_sequence_length * _PLAIN_CELLS // max(tagger.token_cells, _PLAIN_CELLS)
     if n_tokens > longest and (lengths := np.diff(corpus.edges)).max() > longest:
         raise TooLarge(
             f"Sequence {lengths.argmax()} has {lengths.max():,} tokens, over the limit of "
-            f"{longest:,} that TENFOLD_MAX_SEQUENCE_LENGTH sets. Split it."
+            f"{longest:,} that TENFOLD_MAX_SEQUENCE_LENGTH sets for this model. Split it."
         )
     each = 1 + n_tags * (request.marginals + request.filtered) + (request.n_best or 0)
     values = (n_tokens + len(corpus)) * (each + _EXPLANATION_VALUES * request.explain)
@@ -146,7 +154,7 @@ def _tag(model: Loaded, body: bytes, scope: Scope) -> tuple[bytes, Headers]:
     if scope["query_string"]:
         raise Invalid("This route takes no query options. Put them in the JSON body.")
     request = _request(body, settings)
-    check = partial(_check_size, request, len(pipeline.estimator.tags_), settings)
+    check = partial(_check_size, request, pipeline.estimator, settings)
     reply = pipeline.reply(check=check, **vars(request))
     return dump_json({"model": model.identity, **reply}), JSON_HEADERS
 

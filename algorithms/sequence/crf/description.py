@@ -60,6 +60,16 @@ def pair_features(
     ]
 
 
+def mean_transitions(weights: Weights, n_tags: int) -> list[list[float]]:
+    """The score of each pair of tags; where it depends on the tokens, its mean over training."""
+    layout, shares = weights.layout, weights.counts / max(weights.counts.max(initial=0), 1)
+    sums = np.bincount(
+        layout.outcomes, weights.values * shares[layout.attributes], layout.blank.size
+    )
+    rows: list[list[float]] = sums.reshape(n_tags, -1)[:, :n_tags].tolist()
+    return rows
+
+
 def influence(weights: Weights) -> Array:
     """For each attribute, its occurrences times the sum of its absolute weights."""
     sums = np.bincount(weights.layout.attributes, np.abs(weights.values), weights.counts.size)

@@ -24,6 +24,7 @@ from algorithms.sequence.crf.attributes import NO_VALUES, Attributes
 
 _BATCH_TOKENS = 4096
 _MAX_DEPTH = 16
+_NUMBERS, _TEXT = frozenset([bool, int, float]), frozenset([str])
 
 
 def _entries(name: str, value: Any, depth: int = 0) -> Iterator[tuple[str, float]]:
@@ -48,27 +49,29 @@ def _entries(name: str, value: Any, depth: int = 0) -> Iterator[tuple[str, float
         )
 
 
-def _flatten(tokens: Sequence[Any]) -> tuple[list[str], dict[int, float], list[int]]:
-    """All names, the values other than 1 by position, and how many names each token has."""
+def _flatten(tokens: Sequence[Any]) -> tuple[list[str], Array, list[int]]:
+    """The name and the value of every attribute, and how many each token has."""
     names: list[str] = []
     values, lengths = {}, []
     for token in tokens:
         before = len(names)
         for key, value in token.items() if type(token) is dict else [("", token)]:
-            # The two commonest kinds of value are spelled out, for speed.
-            if type(value) is str and key:
+            # The commonest kinds of value are spelled out, for speed.
+            if (kind := type(value)) is str and key:
                 names.append(f"{key}:{value}")
-            elif value is True or value is False:
-                if not value:
-                    values[len(names)] = 0.0
+            elif kind in _NUMBERS and abs(value) <= MAX_NUMBER:
+                values[len(names)] = value
                 names.append(str(key))
+            elif value is token and kind is list and _TEXT.issuperset(map(type, value)):
+                names += value
             else:
                 for name, amount in _entries(str(key), value):
-                    if amount != 1:
-                        values[len(names)] = amount
+                    values[len(names)] = amount
                     names.append(name)
         lengths.append(len(names) - before)
-    return names, values, lengths
+    amounts = np.ones(len(names))
+    amounts[list(values)] = list(values.values())
+    return names, amounts, lengths
 
 
 class _Growing(dict[str, int]):
@@ -108,15 +111,12 @@ class DictionaryObserver:
             else:
                 found = map(self._numbers.get, names, repeat(-1))
                 numbers.append(np.fromiter(found, np.int32, len(names)))
-            values.append(np.ones(len(names)) if amounts else np.broadcast_to(1.0, len(names)))
-            if amounts:
-                values[-1][list(amounts)] = list(amounts.values())
+            values.append(amounts)
             lengths += counts
         if learn:
             self._names = list(self._numbers)
             self._keys = set(map(str, set().union(*(one for one in tokens if type(one) is dict))))
-        valued = any(part.flags.writeable for part in values[1:])
-        every = np.concatenate(values) if valued else NO_VALUES
+        every = np.concatenate(values) if any((part != 1).any() for part in values) else NO_VALUES
         return Attributes(edges_of(lengths), np.concatenate(numbers), every)
 
     def keep(self, attributes: Array) -> None:

@@ -18,7 +18,7 @@ from algorithms.core.params import param
 from algorithms.core.saved import DamagedState, Saved, require
 from algorithms.core.threads import serial_blas, thread_count
 from algorithms.optimize import Penalty, Stopping
-from algorithms.sequence.corpus import Corpus, as_corpus, as_list, batches, is_real
+from algorithms.sequence.corpus import Corpus, as_corpus, as_list, batches, is_real, tag_pairs
 from algorithms.sequence.crf import description, solvers, templates
 from algorithms.sequence.crf.attributes import everywhere
 from algorithms.sequence.crf.dictionaries import DictionaryObserver
@@ -158,7 +158,8 @@ class CRF(Tagger):
             path, weights = path[tokens], None if weights is None else weights[order]
         likelihood = self._likelihood(corpus, path, weights)
         with serial_blas():
-            learned = np.split(self._solve(likelihood), [likelihood.layouts[0].cells.size])
+            solved = self._solve(likelihood) * likelihood.units
+        learned = np.split(solved, [likelihood.layouts[0].cells.size])
         self._states, self._pairs = map(Weights.of, likelihood.layouts, learned, likelihood.counts)
         del likelihood
         self._states, kept = self._states.without_zeros()
@@ -180,21 +181,17 @@ class CRF(Tagger):
         observer, rule = self._state_observer, (self.min_freq, self.all_possible_states)
         attributes = observer.observe(corpus, learn=True)
         layout, counts = choose_features(attributes, observer.size, path, self._blanks()[0], *rule)
-        return Factor(layout, attributes, counts)
+        return Factor.of(layout, attributes, counts)
 
     def _pair_factor(self, corpus: Corpus, path: Array) -> Factor:
-        previous = np.roll(path, 1)
-        previous[corpus.edges[corpus.edges < path.size]] = -1
-        pairs = np.where(
-            (previous < 0) | (path < 0), -1, previous * width_of(len(self.tags_)) + path
-        )
+        pairs = tag_pairs(path, corpus.edges, width_of(len(self.tags_)))
         observer, every = self._pair_observer, self.all_possible_transitions
         attributes = observer.observe(corpus, learn=True) if observer else everywhere(path.size)
         # A template with no B line asks for no transitions: none is frequent enough.
         least = self.min_freq if observer else 1 if self._has_transitions else path.size + 1
         size, blank = observer.size if observer else 1, self._blanks()[1]
         layout, counts = choose_features(attributes, size, pairs, blank, least, every)
-        return Factor(layout, attributes if observer else None, counts)
+        return Factor.of(layout, attributes if observer else None, counts)
 
     def _solve(self, likelihood: Likelihood) -> Array:
         if not likelihood.cells.size:
@@ -202,12 +199,8 @@ class CRF(Tagger):
         usual = 1e-3 if self.solver in ("lbfgs", "sgd") else 1e-5
         tol = usual if self.tol is None else self.tol
         training = self._begin("penalised negative log-likelihood")
-        problem = (
-            likelihood,
-            Penalty(self.c1, 2 * self.c2),
-            Stopping(self.max_iter, tol),
-            training,
-        )
+        penalty = Penalty(self.c1, 2 * self.c2, likelihood.units)
+        problem = likelihood, penalty, Stopping(self.max_iter, tol), training
         if self.solver == "sgd":
             return solvers.averaged_sgd(*problem, np.random.default_rng(self.random_state))
         if self.solver in ("gis", "iis"):
@@ -248,15 +241,7 @@ class CRF(Tagger):
         if self._pair_observer is not None:
             pairs = description.pair_features(self._pair_observer, self._pairs, self.tags_, 200)
             learned["transition_features"] = pairs
-        # With features that depend on the tokens, this is their mean over the training data.
-        counts = self._pairs.counts / max(self._pairs.counts.max(), 1)
-        layout = self._pairs.layout
-        mean = np.bincount(
-            layout.outcomes, self._pairs.values * counts[layout.attributes], layout.blank.size
-        )
-        return learned | {
-            "transitions": mean.reshape(len(self.tags_), -1)[:, : len(self.tags_)].tolist()
-        }
+        return learned | {"transitions": description.mean_transitions(self._pairs, len(self.tags_))}
 
     def _influence(self) -> dict[str, float]:
         shares = self._state_observer.by_column(description.influence(self._states))
@@ -276,10 +261,8 @@ class CRF(Tagger):
         }
 
     def _restore(self, saved: Saved) -> None:
-        self.feature_set_, self.measured_ = (
-            saved.value("feature_set", str),
-            saved.strings("measured"),
-        )
+        self.feature_set_ = saved.value("feature_set", str)
+        self.measured_ = saved.strings("measured")
         kinds = ("words", "characters", "given") if self.template is None else ("template",)
         require(self.feature_set_ in kinds, "'feature_set' does not agree with the parameters")
         require(set(self.measured_) <= set(self.columns_), "'measured' names an unknown column")

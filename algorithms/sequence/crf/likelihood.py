@@ -28,6 +28,19 @@ class Factor(NamedTuple):
     attributes: Attributes | None
     #: How often each attribute occurs.
     counts: Array
+    #: What each attribute's values were multiplied by.
+    units: Array
+
+    @classmethod
+    def of(cls, layout: Layout, attributes: Attributes | None, counts: Array) -> "Factor":
+        """Large values are scaled down in place: no step length suits them and indicators alike."""
+        units = np.ones(counts.size)
+        if attributes and attributes.values.size:
+            _, numbers, values = attributes
+            squares = np.bincount(numbers + 1, values**2, counts.size + 1)[1:]
+            units = np.maximum(squares / np.maximum(counts, 1), 1.0) ** -0.5
+            values *= units[numbers]
+        return cls(layout, attributes, counts, units)
 
 
 class Batch(NamedTuple):
@@ -70,7 +83,10 @@ def make_batches(
 
 
 class Likelihood:
-    """The variables are the weights of the states, then of the transitions, each over its scale."""
+    """Of the weights of the states, then of the transitions.
+
+    The table holds each weight over its `units`; an optimiser's variable is that over its `scales`.
+    """
 
     def __init__(self, factors: Sequence[Factor], batches: list[Batch]) -> None:
         self.layouts, self.batches = [factor.layout for factor in factors], batches
@@ -81,7 +97,16 @@ class Likelihood:
         self.scales = np.ones(self.cells.size)
         self.table = aligned(states.size + transitions.size)
         self.table.fill(0.0)
-        self._sums = aligned(min(thread_count(), len(batches)), self.table.size)
+        self.units = self.by_feature([factor.units for factor in factors])
+        # A thread must clear and add up a whole table of sums, so it needs as many terms to pay.
+        n_terms = sum(cells.size for batch in batches for _, cells, _ in batch.terms)
+        n_threads = min(thread_count(), len(batches), 2 + n_terms // max(self.table.size, 1))
+        self._sums = aligned(n_threads, self.table.size)
+
+    def by_feature(self, parts: Sequence[Array]) -> Array:
+        """From a number for each attribute of each factor, that of each feature's attribute."""
+        lengths = (np.diff(layout.starts) for layout in self.layouts)
+        return np.concatenate(list(map(np.repeat, parts, lengths)))
 
     def halves(self, table: Array) -> tuple[Array, Array]:
         return table[: self.layouts[0].size], table[self.layouts[0].size :]
@@ -108,10 +133,9 @@ class Likelihood:
         return -float(logs @ batch.weights), (tags, pairs)
 
     def spread(self, batch: Batch, counts: Sequence[Array], sums: Array) -> None:
-        for layout, *parts in zip(
-            self.layouts, batch.terms, counts, self.halves(sums), strict=True
-        ):
-            layout.spread(*parts)
+        parts = zip(self.layouts, batch.terms, counts, self.halves(sums), strict=True)
+        for layout, terms, own, half in parts:
+            layout.spread(terms, own, half)
 
     def set_weights(self, variables: Array) -> None:
         arrays = variables, self.scales, self.cells, self.table

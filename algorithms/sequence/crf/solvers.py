@@ -1,4 +1,4 @@
-"""The ways to minimise a CRF's penalised loss. Each returns the weight of every feature."""
+"""The ways to minimise a CRF's penalised loss. Each returns the weights as in the table."""
 
 from itertools import pairwise
 
@@ -15,12 +15,6 @@ _SGD_RATE, _SGD_START = 0.3, 8.0
 _SNAPSHOTS = 4
 
 
-def _occurrences(likelihood: Likelihood) -> Array:
-    """How often the attribute of each feature occurs."""
-    parts = zip(likelihood.counts, likelihood.layouts, strict=True)
-    return np.concatenate([counts.repeat(np.diff(layout.starts)) for counts, layout in parts])
-
-
 def quasi_newton(
     likelihood: Likelihood, penalty: Penalty, stopping: Stopping, training: Training, memory: int
 ) -> Array:
@@ -28,7 +22,7 @@ def quasi_newton(
     # The loss curves most along frequent features. Shrinking their variables a little speeds the
     # first iterations; evening the curvature out fully would slow the last, as features overlap.
     scales = (1 + 0.05 * np.abs(likelihood.observed(likelihood.batches))) ** -0.18
-    likelihood.scales, scaled = scales, Penalty(penalty.l1, penalty.l2, scales)
+    likelihood.scales, scaled = scales, Penalty(penalty.l1, penalty.l2, scales * penalty.factors)
     start = np.zeros(scales.size)
     return scales * lbfgs(likelihood, start, scaled, stopping, training, memory=memory)
 
@@ -82,14 +76,15 @@ def averaged_sgd(
     table, cells, batches = likelihood.table, likelihood.cells, likelihood.batches
     memory = np.zeros((2, table.size))
     memory[1] = np.inf
-    memory[0, cells] = penalty.l2 / np.maximum(_occurrences(likelihood), 1)
+    curvature = penalty.curvature(cells.size)
+    memory[0, cells] = curvature / np.maximum(likelihood.by_feature(likelihood.counts), 1)
     memory[1, cells] = _SGD_START
     memories = [np.ascontiguousarray(half.T) for half in likelihood.halves(memory.T)]
     average, gradient = np.zeros((2, cells.size))
     monitor, n_snapshots = Monitor(stopping, training), 0
     while True:
         current = table.copy()
-        value = likelihood(average, gradient) + penalty.l2 / 2 * float(average @ average)
+        value = likelihood(average, gradient) + float(curvature @ average**2) / 2
         if monitor.ends_at(value) or monitor.exhausted():
             return average
         table[:] = current

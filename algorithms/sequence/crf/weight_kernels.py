@@ -19,6 +19,8 @@ from algorithms.sequence.lattice_kernels import LANES
 #: cuts, cells and values.
 Terms = tuple[Array, Array, Array]
 _LOOK_AHEAD = 64
+#: Three vectors at a time, where they fit, walk a token's terms a third as often.
+_WIDE = 3 * LANES
 
 
 @inline
@@ -27,9 +29,11 @@ def _value(values: Array, term: int) -> float:
 
 
 @inline
-def _fetch(array: Array, cells: Array, term: int, offset: int) -> None:
+def _fetch(array: Array, cells: Array, term: int, start: int, length: int) -> None:
     """The table is larger than the cache, so ask early for what a later term will need."""
-    prefetch(array, item(cells, min(term + _LOOK_AHEAD, cells.size - 1)) + offset)
+    later = item(cells, min(term + _LOOK_AHEAD, cells.size - 1))
+    for offset in range(start, start + length, LANES):
+        prefetch(array, later + offset)
 
 
 @exact_kernel
@@ -80,15 +84,23 @@ def score(terms: Terms, table: Array, outcomes: Array, blank: Array, scores: Arr
     """`scores[t]` = `blank` + the token's weights; `outcomes[cell]` is where a single cell goes."""
     cuts, cells, values = terms
     n_tokens, width = scores.shape
+    wide = width - width % _WIDE
     for t in range(n_tokens):
-        for j in range(0, width, LANES):
+        for j in range(0, wide, _WIDE):
+            rows = load(blank, j, _WIDE)
+            for term in range(cuts[2 * t], cuts[2 * t + 1]):
+                _fetch(table, cells, term, j, _WIDE)
+                rows = fma(_value(values, term), load(table, item(cells, term) + j, _WIDE), rows)
+            store(scores, t * width + j, rows)
+        for j in range(wide, width, LANES):
             row = load(blank, j)
             for term in range(cuts[2 * t], cuts[2 * t + 1]):
-                _fetch(table, cells, term, j)
+                _fetch(table, cells, term, j, LANES)
                 row = fma(_value(values, term), load(table, item(cells, term) + j), row)
             store(scores, t * width + j, row)
         for term in range(cuts[2 * t + 1], cuts[2 * t + 2]):
-            _fetch(table, cells, term, 0)
+            _fetch(table, cells, term, 0, 1)
+            _fetch(outcomes, cells, term, 0, 1)
             cell = item(cells, term)
             scores[t, item(outcomes, cell)] += _value(values, term) * item(table, cell)
 
@@ -99,15 +111,23 @@ def spread(terms: Terms, counts: Array, outcomes: Array, sums: Array) -> None:
     """The transpose of `score`: add `counts[t]` to the token's rows and cells of `sums`."""
     cuts, cells, values = terms
     n_tokens, width = counts.shape
+    wide = width - width % _WIDE
     for t in range(n_tokens):
-        for j in range(0, width, LANES):
+        for j in range(0, wide, _WIDE):
+            rows = load(counts, t * width + j, _WIDE)
+            for term in range(cuts[2 * t], cuts[2 * t + 1]):
+                _fetch(sums, cells, term, j, _WIDE)
+                at = item(cells, term) + j
+                store(sums, at, fma(_value(values, term), rows, load(sums, at, _WIDE)))
+        for j in range(wide, width, LANES):
             row = load(counts, t * width + j)
             for term in range(cuts[2 * t], cuts[2 * t + 1]):
-                _fetch(sums, cells, term, j)
+                _fetch(sums, cells, term, j, LANES)
                 at = item(cells, term) + j
                 store(sums, at, fma(_value(values, term), row, load(sums, at)))
         for term in range(cuts[2 * t + 1], cuts[2 * t + 2]):
-            _fetch(sums, cells, term, 0)
+            _fetch(sums, cells, term, 0, 1)
+            _fetch(outcomes, cells, term, 0, 1)
             cell = item(cells, term)
             sums[cell] += _value(values, term) * item(counts, t * width + item(outcomes, cell))
 

@@ -32,9 +32,10 @@ class Layout:
         self.starts, self.outcomes = starts, outcomes
         #: The scores of a token with no attributes: 0, and -inf for padding.
         self.blank = blank
-        lengths, self._most_cells = np.diff(starts), blank.size // LANES
-        whole = lengths > self._most_cells
+        lengths = np.diff(starts)
+        whole = lengths > blank.size // LANES
         singles = np.where(whole, 0, lengths)
+        self._most_cells = int(singles.max(initial=1))
         rows = int(whole.sum()) * blank.size
         self.size = -(-(rows + int(singles.sum())) // LANES) * LANES
         _fits(self.size)

@@ -10,7 +10,7 @@ import numpy as np
 from algorithms.core.arrays import Array
 from algorithms.core.threads import run_each, thread_count
 from algorithms.mixture.starts import starting_gaussians
-from algorithms.sequence.corpus import Corpus, batches
+from algorithms.sequence.corpus import Corpus, batches, tag_pairs
 from algorithms.sequence.hmm.emissions import (
     Categorical,
     Emission,
@@ -107,10 +107,8 @@ class Learner:
             amounts = np.repeat(self._shares[sequences], np.diff(edges)) * (path >= 0)
             states = np.zeros((path.size, width))
             states[np.arange(path.size), path] = amounts
-            previous = np.roll(path, 1)
-            previous[edges[edges < path.size]] = -1
-            linked = (previous >= 0) & (path >= 0)
-            pairs = np.bincount((previous * k + path)[linked], amounts[linked], k * k)
+            steps = tag_pairs(path, edges, k)
+            pairs = np.bincount(steps[steps >= 0], amounts[steps >= 0], k * k)
             return 0.0, states, pairs.reshape(1, k, k)
 
         return self._gather(model, known)[1]

@@ -5,6 +5,8 @@ import pycrfsuite
 import pytest
 
 from algorithms import CRF
+from algorithms.core.estimator import dump, load
+from algorithms.core.saved import Saved
 from algorithms.sequence.corpus import as_corpus, flat_tags
 from tests.algorithms.sequence.reference import corpus
 
@@ -102,6 +104,32 @@ def test_a_feature_trained_near_one_is_tagged_at_a_million(value):
     assert answer["tags"] == ["B-a", "I-a", "O"]
     assert [sum(row.values()) for row in answer["marginals"]] == pytest.approx([1, 1, 1])
     assert answer["spans"] == [{"label": "a", "start": 0, "end": 2, "confidence": pytest.approx(1)}]
+
+
+@pytest.mark.parametrize("solver", ["lbfgs", "sgd"])
+def test_a_huge_feature_does_not_stop_the_others_from_learning(solver):
+    rng = np.random.default_rng(0)
+    stamped = [[token | {"time": 1.7e9 * (1 + rng.random())} for token in one] for one in FEATURES]
+    plain, huge = (
+        CRF(solver=solver).fit(data, Y).training_.history[-1] for data in (FEATURES, stamped)
+    )
+    assert huge < 1.05 * plain
+
+
+@pytest.mark.parametrize(
+    "params", [{"template": "B"}, {"c1": 1e6}, {"c1": 1e6, "template": "U:%x[0,0]"}]
+)
+def test_a_model_with_no_state_features_still_answers(params):
+    crf = load(Saved(dump(CRF(**params).fit(X, Y))))
+    [answer] = crf.tag([["the", "dog"]], explain=True)
+    assert [token["contributions"] for token in answer["explanations"]] == [{}, {}]
+    assert crf.describe()["features"]["N"] == {"for": [], "against": []}
+    assert crf.importances() == {"token": 0}
+
+
+def test_with_no_penalty_separable_data_keeps_finite_weights():
+    crf = CRF(c2=0).fit([["a", "b"], ["b"]], ["NV", "V"])
+    assert crf.tag([["a", "b"]])[0]["log_probability"] == pytest.approx(0, abs=1e-4)
 
 
 def test_numbers_are_features_in_any_unit():

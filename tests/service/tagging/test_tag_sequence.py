@@ -118,6 +118,7 @@ def test_a_bad_request_is_told_its_fault(client, crf, body, cause):
 def test_a_request_for_too_much_is_refused(client, crf):
     too_long = tag_reply(client, crf, sequences=[["a"] * 1_000_001])
     assert "TENFOLD_MAX_SEQUENCE_LENGTH" in refusal(too_long, 413)
+    assert "characters" in refusal(tag_reply(client, crf, texts=["a" * 10_000_001]), 413)
     too_many = tag_reply(client, crf, sequences=[["a"] * 100_000], n_best=100)
     assert "batch-predict" in refusal(too_many, 413)
 
