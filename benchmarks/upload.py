@@ -1,6 +1,6 @@
 """Time the upload of a large CSV, profiled and stored, beside `polars.read_csv` on the same file.
 
-    python -m benchmarks.upload [--megabytes 100] [--kinds numeric mixed] [--json]
+    python -m benchmarks.upload [--megabytes 100] [--kinds numeric categories mixed] [--json]
 
 It also reports the service's peak memory, and the slowest prediction that it gave meanwhile.
 """
@@ -57,7 +57,12 @@ def mixed(random: np.random.Generator, first: int) -> pl.DataFrame:
     )
 
 
-KINDS = {"numeric": numeric, "mixed": mixed}
+def categories(random: np.random.Generator, first: int) -> pl.DataFrame:
+    """The same export with only its numbers, categories and truth values."""
+    return mixed(random, first).drop("placed", "comment")
+
+
+KINDS = {"numeric": numeric, "categories": categories, "mixed": mixed}
 
 
 def write(path: Path, kind: str, megabytes: int) -> None:

@@ -64,9 +64,13 @@ def profile(cells: pl.Series, rule: CellRule, counts: pl.DataFrame | None = None
 def _tally_by_hash(texts: pl.Series) -> tuple[int, pl.DataFrame]:
     """The number of distinct texts, and the top of their tally, without a table of them all."""
     hashes = texts.hash()
-    values, counts = np.unique(hashes.to_numpy(), return_counts=True)
+    ordered = np.sort(hashes.to_numpy())
+    repeats = ordered[1:][ordered[1:] == ordered[:-1]]
+    values, counts = np.unique(repeats, return_counts=True)
     top = values[np.argsort(counts, kind="stable")[-_COMMONEST:]]
-    return len(values), tally(texts.filter(hashes.is_in(pl.Series(top).implode())))
+    if len(top) < _COMMONEST:  # filled up with texts that occur once
+        top = np.r_[top, ordered[: len(repeats) + _COMMONEST]]
+    return len(ordered) - len(repeats), tally(texts.filter(hashes.is_in(pl.Series(top).implode())))
 
 
 def _list_commonest(column: Column, counts: pl.DataFrame) -> None:

@@ -1,7 +1,6 @@
 """The routes under /v1/datasets."""
 
 import asyncio
-import tempfile
 from concurrent.futures import ThreadPoolExecutor
 from contextvars import copy_context
 from pathlib import Path
@@ -14,7 +13,7 @@ from service.datasets import formats, store
 from service.datasets.options import ReadOptions
 from service.datasets.reading import read_file
 from service.datasets.store import DatasetDocument
-from service.datasets.upload import Upload
+from service.datasets.upload import Upload, temporary_file
 from service.errors import Conflict, NotFound, UnsupportedFormat
 from service.web.bodies import stream_body
 from service.web.problems import problems
@@ -83,7 +82,7 @@ async def upload_dataset(
     replies with a profile of each column. Most files need no option; one that can be read in two
     ways is refused with the line and the option that settles it.
     """
-    with tempfile.NamedTemporaryFile(prefix="tenfold-") as file:
+    with temporary_file() as file:
         upload = Upload(file, request.headers.get("content-type", ""))
         await upload.receive(stream_body(request.scope, request.receive, settings.max_upload_bytes))
 

@@ -1,7 +1,9 @@
 """Stream an uploaded file to disk, whether it is the whole body or the field `file` of a form."""
 
 import asyncio
-from collections.abc import AsyncIterator, Callable
+import tempfile
+from collections.abc import AsyncIterator, Callable, Iterator
+from contextlib import ExitStack, contextmanager
 from typing import IO
 
 from python_multipart.exceptions import FormParserError
@@ -11,6 +13,16 @@ from service.errors import Invalid, Problem
 
 _WRITE_BYTES = 2 * 2**20
 _HOW = "Send one file, in the field `file`, and give the options in the query string."
+
+
+@contextmanager
+def temporary_file() -> Iterator[IO[bytes]]:
+    """A named file. Removing a large one takes a while, so that is left to a thread."""
+    with ExitStack() as stack:
+        try:
+            yield stack.enter_context(tempfile.NamedTemporaryFile(prefix="tenfold-"))
+        finally:
+            asyncio.get_running_loop().run_in_executor(None, stack.pop_all().close)
 
 
 class Upload:

@@ -162,7 +162,8 @@ def _words_above_numbers(rows: list[Row]) -> set[str]:
 def blank_rows(frame: pl.DataFrame) -> pl.Series:
     """Marks the rows that hold nothing but spaces."""
     blank = pl.repeat(True, frame.height, eager=True)
-    for column in sorted(frame.get_columns(), key=lambda series: series.null_count()):
+    # A full column settles it, and one of numbers does so at no cost.
+    for column in sorted(frame, key=lambda cells: (cells.null_count(), cells.dtype == pl.String)):
         blank &= _blank(column)
         if not blank.any():
             break

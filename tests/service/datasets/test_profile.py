@@ -74,3 +74,10 @@ def test_bookkeeping_is_flagged(name, values, format):
 )
 def test_unique_values_that_may_carry_meaning_are_not_flagged(name, values):
     assert not profiled(values, name).identifier
+
+
+def test_a_long_column_of_prose_is_counted_exactly():
+    once = [f"a few words on item {n}" for n in range(12_000)]
+    found = profiled([*once, "", " said twice over", "said twice over", *["said most of all"] * 3])
+    assert (found.type, found.missing, found.distinct) == ("text", 1, 12_002)
+    assert [each.count for each in found.commonest] == [3, 2, *[1] * 18]
