@@ -71,7 +71,8 @@ class Sweeper:
 
     def stop(self) -> None:
         self._stopping.set()
-        self._thread.join()
+        # A database that hangs must not hold up the shutdown.
+        self._thread.join(timeout=2)
 
     def _run(self) -> None:
         trouble = None

@@ -1,13 +1,12 @@
 """Liveness, readiness and metrics."""
 
-import asyncio
 from typing import Literal
 
+import anyio
 from fastapi import Request, Response
 from fastapi.responses import PlainTextResponse
 from prometheus_client import CONTENT_TYPE_PLAIN_0_0_4
 from pydantic import BaseModel
-from starlette.concurrency import run_in_threadpool
 
 from service.errors import Unavailable
 from service.web.metrics import exposition
@@ -32,8 +31,8 @@ async def live() -> Health:
 async def ready(request: Request) -> Health:
     """Ready means that the database and the broker, if there is one, answer now."""
     try:
-        async with asyncio.timeout(_PATIENCE_SECONDS):
-            await run_in_threadpool(request.app.state.jobs.check)
+        with anyio.fail_after(_PATIENCE_SECONDS):
+            await anyio.to_thread.run_sync(request.app.state.jobs.check, abandon_on_cancel=True)
     except TimeoutError:
         raise Unavailable(
             f"The database or the broker did not answer within {_PATIENCE_SECONDS} s."

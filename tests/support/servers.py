@@ -9,7 +9,10 @@ import socket
 import subprocess
 import tempfile
 import time
+from contextlib import ExitStack, contextmanager, suppress
 from pathlib import Path
+
+import psutil
 
 
 class NotInstalled(Exception):
@@ -71,6 +74,17 @@ class Postgres:
         """Break every connection and go down."""
         self._process.send_signal(signal.SIGINT)
         self._process.wait()
+
+    @contextmanager
+    def frozen(self):
+        """Keep every connection open, but answer on none."""
+        main = psutil.Process(self._process.pid)
+        with ExitStack() as stack:
+            for process in (main, *main.children()):
+                with suppress(psutil.NoSuchProcess):
+                    process.suspend()
+                    stack.callback(process.resume)
+            yield
 
     def close(self):
         self.stop()

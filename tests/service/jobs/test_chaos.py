@@ -154,6 +154,11 @@ class TestCluster:
         ends_with_one_model(cluster, job)
         assert cluster.client.get("/readyz").status_code == 200
 
+    def test_readiness_fails_when_the_database_hangs(self, cluster, own_postgres):
+        with own_postgres.frozen():
+            reply = cluster.client.get("/readyz", timeout=60)
+        assert reply.status_code == 503
+
     def test_a_worker_frozen_past_its_lease_publishes_nothing(self, cluster, gate):
         job = submit(cluster, gate=str(gate), chunks=1)
         stale = process_of(cluster, job)
