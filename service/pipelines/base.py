@@ -27,6 +27,8 @@ class Recipe:
     weights: str | None = None
     params: Json = field(default_factory=dict)
     seed: int = 0
+    #: False keeps numbers in their own units, also for methods that would standardise them.
+    scale: bool = True
 
     def estimator(self) -> Estimator:
         estimator = ESTIMATORS[self.method][self.task](**self.params)

@@ -33,6 +33,8 @@ _GROWTH = 4
 _PROMOTED = 3
 #: The rounds of tuning: how many of the best methods take part, and the trials that each gets.
 _ROUNDS = ((3, 4), (2, 6), (1, 8))
+#: This many times the expected cost of the refits is kept for them, in case the machine gets busy.
+_CAUTION = 1.75
 _LOWER_IS_BETTER = {"log_loss", "rmse", "mae"}
 
 
@@ -66,7 +68,6 @@ def _figures(outcome: Outcome) -> Json:
 class Trial:
     recipe: Recipe
     n_rows: int
-    #: These four are the means over the folds, once all have ended.
     score: float | None = None
     spread: float | None = None
     fit_seconds: float = 0.0
@@ -118,7 +119,7 @@ class Race:
             return Choice(recipes[0], warnings=[warning])
         for position, recipe in enumerate(recipes):
             # No method may starve those after it. A search's candidates just take turns.
-            self._try(recipe, min(1.0, 2 / (len(recipes) - position)) if tune else 1.0)
+            self._try(recipe, min(0.7, 2 / (len(recipes) - position)) if tune else 1.0)
         if not self._ranked():
             reasons = dict.fromkeys(trial.error for trial in self._trials)
             raise Invalid(f"No candidate could be fitted. {' '.join(map(str, reasons))}")
@@ -166,7 +167,7 @@ class Race:
                     r for r in neighbours(leader.recipe, rng) if Trial(r, 0).algorithm not in tried
                 )
                 if recipe := next(fresh, None):
-                    self._try(recipe, 0.6, leader.growth)
+                    self._try(recipe, 0.4, leader.growth)
 
     def _leaders(self) -> dict[str, Trial]:
         """Each method's best trial on the present sample, the best first."""
@@ -177,7 +178,7 @@ class Race:
         return leaders
 
     def _refit_seconds(self, trial: Trial) -> float:
-        return 1.15 * sum(map(trial.seconds_for, self._refit_rows))
+        return sum(map(trial.seconds_for, self._refit_rows))
 
     def _ranked(self) -> list[Trial]:
         """Those with a score: on the largest sample first, and then the best first."""
@@ -188,11 +189,12 @@ class Race:
     def _winner(self) -> Trial | None:
         """The best that there is still time to refit."""
         left = self._deadline - time.monotonic()
-        return next((t for t in self._ranked() if self._refit_seconds(t) / 1.15 < left), None)
+        return next((t for t in self._ranked() if self._refit_seconds(t) < left), None)
 
     def _spare(self) -> float:
         winner = self._winner()
-        return self._deadline - time.monotonic() - (self._refit_seconds(winner) if winner else 0)
+        kept = _CAUTION * self._refit_seconds(winner) if winner else 0
+        return self._deadline - time.monotonic() - kept
 
     def _try(self, recipe: Recipe, share: float, growth: float = Trial.growth) -> Trial | None:
         """Run one candidate, in `share` of the spare time. The first to work is never cut off."""
@@ -216,15 +218,21 @@ class Race:
         return trial
 
     def _score(self, trial: Trial) -> Pipeline:
+        """Cross-validate. If time runs out, the folds that have ended still give a score."""
         outcomes, fitting, answering = [], [], []
-        for train, test in self._folds:
-            report(0.0)  # a look at the clock
-            started = time.perf_counter()
-            pipeline = PIPELINES[trial.recipe.task].fit(trial.recipe, train)
-            fitted = time.perf_counter()
-            outcomes.append(pipeline.evaluate(test))
-            fitting.append(fitted - started)
-            answering.append((time.perf_counter() - fitted) / test.n_rows * 1000)
+        try:
+            for train, test in self._folds:
+                report(0.0)  # a look at the clock
+                started = time.perf_counter()
+                pipeline = PIPELINES[trial.recipe.task].fit(trial.recipe, train)
+                fitted = time.perf_counter()
+                outcomes.append(pipeline.evaluate(test))
+                fitting.append(fitted - started)
+                answering.append((time.perf_counter() - fitted) / test.n_rows * 1000)
+        except OutOfTime:
+            if not outcomes:
+                raise
+            self._cut_short = True
         figures = _figures(type(outcomes[0]).pooled(outcomes))
         preferred = (*METRICS[trial.recipe.task], *METRICS["clustering"])
         self._metric = self._metric or next(name for name in preferred if name in figures)

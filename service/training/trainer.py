@@ -21,6 +21,8 @@ from service.training.search import Choice, OutOfTime, Race, until
 from service.training.spec import TrainSpec
 
 _LONGEST_HISTORY = 5000
+#: The part of the progress bar that a search takes, beside the fits of its winner.
+_SEARCH_SHARE = 0.85
 
 
 @dataclass
@@ -36,39 +38,40 @@ class Trainer:
     _warnings: list[str] = field(default_factory=list, init=False)
 
     def run(self) -> Artifact:
-        parts = self._splits()
-        # One holdout's choice serves for the refit too. Folds each need their own, since every
-        # row is held out in one of them.
-        once = len(parts) == 1
-        weights = [1 + 6 * self.spec.searches] * len(parts) + [
-            1.25 if once else 1 + 6 * self.spec.searches
-        ]
-        edges = [sum(weights[:k]) / sum(weights) * 0.98 for k in range(len(weights) + 1)]
-        outcomes, choice = [], None
-        try:
-            for k, (train, test) in enumerate(parts):
-                with portion(edges[k], edges[k + 1]):
-                    share, later = (
-                        (1.0, [self.data.n_rows]) if once else (1 / (len(weights) - k), [])
-                    )
-                    stage = "validating" if once else f"validating fold {k + 1} of {len(parts)}"
-                    choice, pipeline, _ = self._fit(
-                        self.data.take(train), stage, None, share, later
-                    )
-                    outcomes.append(pipeline.evaluate(self.data.take(test)))
-        except (ValueError, Invalid) as error:
-            # If the fault is not the split's, the fit on all rows meets it too, and fails the job.
-            self._warnings.append(f"There are no validation metrics: a split failed. {error}")
-            outcomes, choice = [], None
-        with portion(edges[-2], edges[-1]):
-            choice, pipeline, seconds = self._fit(self.data, "training", choice if once else None)
+        parts, choice, start = self._splits(), None, 0.0
+        if not self.spec.searches:
+            choice = Choice(self.plan.recipe)
+        elif len(parts) == 1:
+            # One holdout's choice serves for the refit too. Folds each need their own, since
+            # every row is held out in one of them.
+            with portion(0, start := _SEARCH_SHARE):
+                training = self.data.take(parts[0].train)
+                choice = self._search(training, self.deadline, [training.n_rows, self.data.n_rows])
+        last = start + (1 - start) * len(parts) / (len(parts) + 1)
+        with portion(start, last):
+            outcome = self._validate(parts, choice)
+        with portion(last, 1):
+            choice, pipeline, seconds = self._fit(self.data, choice, "training", self.deadline)
         self.on_stage("scoring")
         if self.other is not None:
-            outcomes = [pipeline.evaluate(self.other)]
-        outcome = (
-            type(outcomes[0]).pooled(outcomes) if len(outcomes) > 1 else next(iter(outcomes), None)
-        )
+            outcome = pipeline.evaluate(self.other)
         return Artifact(pipeline, self._report(pipeline, choice, outcome, seconds))
+
+    def _validate(self, parts: list[splits.Split], choice: Choice | None) -> Outcome | None:
+        outcomes, n = [], len(parts)
+        for k, (train, test) in enumerate(parts):
+            stage = "validating" if n == 1 else f"validating fold {k + 1} of {n}"
+            # The folds that are left, and the fit on all rows, share the time evenly.
+            deadline = (now := time.monotonic()) + (self.deadline - now) / (n + 1 - k)
+            try:
+                with portion(k / n, (k + 1) / n):
+                    _, pipeline, _ = self._fit(self.data.take(train), choice, stage, deadline)
+                outcomes.append(pipeline.evaluate(self.data.take(test)))
+            except (ValueError, Invalid) as error:
+                # If the fault is not the split's, the fit on all rows will fail the job with it.
+                self._warnings.append(f"There are no validation metrics: a split failed. {error}")
+                return None
+        return type(outcomes[0]).pooled(outcomes) if outcomes else None
 
     def _splits(self) -> list[splits.Split]:
         validation, recipe = self.spec.validation, self.plan.recipe
@@ -85,21 +88,13 @@ class Trainer:
         return parts
 
     def _fit(
-        self,
-        data: Dataset,
-        stage: str,
-        choice: Choice | None,
-        share: float = 1.0,
-        later_rows: list[int] | None = None,
+        self, data: Dataset, choice: Choice | None, stage: str, deadline: float
     ) -> tuple[Choice, Pipeline, float]:
-        """Choose a recipe, unless `choice` has, and fit it, in `share` of the time that is left."""
-        now, start = time.monotonic(), 0.0
-        deadline = now + (self.deadline - now) * share
-        if choice is None and self.spec.searches:
-            self.on_stage("searching")
-            with portion(0, start := 0.85):
-                choice = self._search(data, deadline, [data.n_rows, *(later_rows or ())])
-        choice = choice or Choice(self.plan.recipe)
+        """Fit the choice, searching for one first if need be. Also returns the fit's time."""
+        start = 0.0
+        if choice is None:
+            with portion(0, start := _SEARCH_SHARE):
+                choice = self._search(data, deadline, [data.n_rows])
         self.on_stage(stage)
         started = time.perf_counter()
         try:
@@ -116,6 +111,7 @@ class Trainer:
         return choice, pipeline, time.perf_counter() - started
 
     def _search(self, data: Dataset, deadline: float, refit_rows: list[int]) -> Choice:
+        self.on_stage("searching")
         search, recipes = self.spec.search, self.plan.recipes
         if search:
             recipes = searched(self.plan.recipe, search, {c.name: c for c in data.columns})
