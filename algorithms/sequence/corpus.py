@@ -164,7 +164,7 @@ def as_list(cells: Column) -> Any:
 def is_real(cells: Column) -> bool:
     """Whether a column holds measurements: numbers, of which some are floats."""
     if isinstance(cells, np.ndarray) and cells.dtype != object:
-        return cells.dtype.kind == "f"
+        return bool(cells.dtype.kind == "f")
     kinds = set(map(type, cells)) - {type(None)}
     numbers = all(issubclass(kind, int | float | np.number) for kind in kinds)
     return numbers and any(issubclass(kind, float | np.floating) for kind in kinds)

@@ -154,7 +154,7 @@ def _detours(
     flat = costs.reshape(-1)
     for cell in np.argpartition(flat, count)[:count] if count < flat.size else range(flat.size):
         if flat[cell] < np.inf:
-            yield float(flat[cell]), *divmod(int(cell), chain.n_tags)
+            yield float(flat[cell]), int(cell) // chain.n_tags, int(cell) % chain.n_tags
 
 
 class Posterior:

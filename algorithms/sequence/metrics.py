@@ -42,8 +42,8 @@ def span_metrics(scheme: Scheme, true: Array, predicted: Array, edges: Array) ->
     gold, found = (_whole_spans(scheme, path, edges) for path in (true, predicted))
     found = found[_complete(true, edges)[found[:, 0]]]
     # No two spans of one path start at the same token.
-    starts = (edges[spans[:, 0]] + spans[:, 1] for spans in (gold, found))
-    _, in_gold, in_found = np.intersect1d(*starts, assume_unique=True, return_indices=True)
+    ours, theirs = (edges[spans[:, 0]] + spans[:, 1] for spans in (gold, found))
+    _, in_gold, in_found = np.intersect1d(ours, theirs, assume_unique=True, return_indices=True)
     correct = gold[in_gold][(gold[in_gold] == found[in_found]).all(axis=1)]
     overall = _figures(len(correct), len(found), len(gold))
     return {f"span_{name}": overall[name] for name in ("precision", "recall", "f1")} | {

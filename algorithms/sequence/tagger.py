@@ -3,6 +3,7 @@
 import math
 from abc import abstractmethod
 from collections.abc import Callable, Sequence
+from functools import partial
 from typing import Any, ClassVar, Literal, NamedTuple, Self, TypeVar
 
 import numpy as np
@@ -195,7 +196,8 @@ class Tagger(Estimator):
         def of_batch(part: Corpus, _known: Array | None) -> Array:
             lattice = self.lattice(part)
             self._restrict(lattice, None, constrain=True)
-            return np.minimum(Posterior(lattice).marginals[:, : len(self.tags_)], 1.0)
+            rows: Array = np.minimum(Posterior(lattice).marginals[:, : len(self.tags_)], 1.0)
+            return rows
 
         return np.concatenate(self._in_batches(of_batch, corpus, None))
 
@@ -217,7 +219,7 @@ class Tagger(Estimator):
 
     def answer(self, corpus: Corpus, known: Array | None, options: Options) -> list[Json]:
         """`tag` with no check of the input. It is safe to call from many threads at once."""
-        parts = self._in_batches(lambda *part: self._answer(*part, options), corpus, known)
+        parts = self._in_batches(partial(self._answer, options=options), corpus, known)
         answers = [answer for part in parts for answer in part]
         for number, answer in enumerate(answers):
             if not math.isfinite(answer["log_probability"]):

@@ -14,7 +14,7 @@ from benchmarks.harness import Case, Run, Target
 _EM_ITERATIONS = 10
 #: CRFsuite's defaults: its penalty, its set of weights, and its rule for stopping.
 _AS_CRFSUITE = {"c2": 1.0, "all_possible_transitions": False, "tol": 1e-5}
-#: Enough training for a model of full size and about its final accuracy.
+#: Enough iterations for a model to have about its final accuracy.
 _BRIEFLY = 60
 
 
@@ -118,7 +118,7 @@ def _crfsuite_tagging(data: Sentences) -> Run:
 def _tagging(work: str, n_tags: int, ours: Any = _our_tagging, **targets: Target) -> Case:
     return Case(
         work=f"CRF tagging, {work}",
-        data=partial(conll2000, n_tags),
+        data=partial(conll2000, n_tags, 2000),
         ours=ours,
         peers={"python-crfsuite": _crfsuite_tagging},
         **targets,
@@ -142,6 +142,12 @@ def _answers(**options: Any) -> Any:
 
 
 _TAGS = (3, 22, 44)
+#: With 44 tags, CRFsuite takes minutes over the whole corpus.
+_FITS = {
+    "CoNLL-2000, 3 tags": (3,),
+    "CoNLL-2000, 22 tags": (22,),
+    "2k sentences of CoNLL-2000, 44 tags": (44, 2000),
+}
 ROWS = [
     *(
         _baum_welch(
@@ -150,29 +156,24 @@ ROWS = [
         for k in (8, 32)
     ),
     *(
-        _fit(f"CoNLL-2000, {k} tags", partial(conll2000, k), must=Target(5), goal=Target(10))
-        for k in _TAGS
+        _fit(work, partial(conll2000, *shape), must=Target(5), goal=Target(10))
+        for work, shape in _FITS.items()
     ),
     *(_tagging(f"from tokens, {k} tags", k, must=Target(8), goal=Target(20)) for k in _TAGS),
 ]
 
 _SMALL = partial(conll2000, 22, 1000)
 SWEEP = [
-    *(
-        _baum_welch(f"10k sequences of 25, {k} states", 10_000, 25, k, must=Target(10))
-        for k in _TAGS
-    ),
+    *(_baum_welch(f"2k sequences of 25, {k} states", 2000, 25, k, must=Target(10)) for k in _TAGS),
     _baum_welch("4 sequences of 25", 4, 25, 3, 10),
     _baum_welch("one sequence of a million", 1, 1_000_000, 8),
     _baum_welch("Gaussian, 1k sequences of 250", 1000, 250, 8, None),
     _fit("4 sentences", partial(conll2000, 22, 4)),
-    _fit(
-        "a million tokens, 10 iterations", partial(conll2000, 22, None, 5), params={"max_iter": 10}
-    ),
+    _fit("a million tokens, 7 iterations", partial(conll2000, 22, None, 5), params={"max_iter": 7}),
     _fit("given attributes, 1k sentences", _SMALL, partial(_our_fit, dictionaries=True)),
-    _fit("OWL-QN, 1k sentences", _SMALL, params={"c1": 0.5}),
+    _fit("OWL-QN, 200 sentences", partial(conll2000, 22, 200), params={"c1": 0.5}),
     _tagging("a sentence at a time", 22, partial(_our_tagging, singly=True)),
-    Case(work="CRF fit, defaults, CoNLL-2000", data=conll2000, ours=_defaults(CRF)),
+    Case(work="CRF fit, defaults, 1k sentences", data=_SMALL, ours=_defaults(CRF)),
     Case(work="CRF fit, averaged SGD", data=_SMALL, ours=_defaults(CRF, solver="sgd", max_iter=20)),
     Case(work="HMM counting, CoNLL-2000", data=partial(conll2000, 44), ours=_defaults(HMM)),
     Case(work="CRF spans with confidence", data=_SMALL, ours=_answers()),

@@ -165,7 +165,9 @@ shortcut = answering(_tag)
 @router.post(PATH, summary="Tag sequences", response_model=Taggings, responses=problems(NotFound))
 def tag_sequence(
     ref: Ref,
-    request: Annotated[TagRequest, Body(examples=[{"texts": ["Maria flew to Lisbon on Monday."]}])],
+    request: Annotated[
+        TagRequest, Body(examples=[{"texts": ["The ferry sails to Lisbon on Monday."]}])
+    ],
 ) -> None:
     """The most probable tags of each sequence, and the spans that they spell.
     \f

@@ -5,13 +5,13 @@ import random
 
 from tests.support.api import ok, upload
 
-_PEOPLE = ["Maria Lopes", "Chen", "Ada Okafor", "Mr. Ito"]
+_SHIPS = ["Sea Swift", "Aurora", "North Star", "St. Kilda"]
 _PLACES = ["Lisbon", "New York", "Oslo", "Cape Town"]
 _FRAMES = [
-    "PER flew to LOC .",
-    "PER did n't like LOC",
-    "in LOC we met PER .",
-    "well-known PER left",
+    "SHIP sailed to LOC .",
+    "SHIP did n't like LOC",
+    "in LOC we met SHIP .",
+    "well-known SHIP left",
 ]
 
 
@@ -21,7 +21,7 @@ def sentences(n=60, seed=0):
     for _ in range(n):
         rows = []
         for slot in rng.choice(_FRAMES).split():
-            if names := {"PER": _PEOPLE, "LOC": _PLACES}.get(slot):
+            if names := {"SHIP": _SHIPS, "LOC": _PLACES}.get(slot):
                 words = rng.choice(names).split()
                 rows += [(word, "NNP", f"{'BI'[k > 0]}-{slot}") for k, word in enumerate(words)]
             else:

@@ -87,7 +87,8 @@ def contributions(
         amounts *= values
     explanations = []
     for first, stop, base in zip(starts[:-1], starts[1:], steps.tolist(), strict=True):
-        own, shown = amounts[first:stop], {}
+        own = amounts[first:stop]
+        shown: dict[str, float] = {}
         for entry in strongest(np.abs(own), _SHOWN_FOR_A_TOKEN):
             name = observer.name(numbers[first + entry])
             shown[name] = shown.get(name, 0.0) + float(own[entry])

@@ -11,7 +11,6 @@ Several columns are read as one dictionary, whose keys are their names.
 
 from collections.abc import Iterator, Mapping, Sequence
 from itertools import repeat
-from numbers import Real
 from typing import Any
 
 import numpy as np
@@ -32,8 +31,8 @@ def _entries(name: str, value: Any, depth: int = 0) -> Iterator[tuple[str, float
     prefix = f"{name}:" if name else ""
     if isinstance(value, str):
         yield prefix + value, 1.0
-    elif isinstance(value, Real | np.bool_):
-        if abs(value) > MAX_NUMBER:
+    elif isinstance(value, int | float | np.integer | np.floating | np.bool_):
+        if abs(value.item() if isinstance(value, np.generic) else value) > MAX_NUMBER:
             raise ValueError(f"Feature '{name}' has a value beyond ±{MAX_NUMBER:g}.")
         if value == value:
             yield name, float(value)

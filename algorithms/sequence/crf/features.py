@@ -96,7 +96,8 @@ class TemplateObserver:
         """Lay the templates out as the arrays that the kernels read."""
         gaps = sorted({gap for template in self.templates for gap in template.gaps})
         self._cells: dict[str, _Cells] = {}
-        places, before = {}, 0
+        places: dict[tuple[int, str], tuple[int, int, int]] = {}
+        before = 0
         for column in sorted({gap.column for gap in gaps}):
             views = sorted({gap.view for gap in gaps if gap.column == column})
             self._cells[self.columns[column]] = _Cells(views, self._codes)
@@ -167,8 +168,8 @@ class TemplateObserver:
         self._numbering = _Numbering(self._numbering.keys[attributes])
 
     def name(self, attribute: int) -> str:
-        template, *codes = self._parts[attribute].tolist()
-        return self.templates[template].fill([self._string(code) for code in codes])
+        parts: list[int] = self._parts[attribute].tolist()
+        return self.templates[parts[0]].fill([self._string(code) for code in parts[1:]])
 
     def _string(self, code: int) -> str:
         """The text of a code; beyond a sequence's ends, CRF++'s `_B-1` and `_B+1`."""

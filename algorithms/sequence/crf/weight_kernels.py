@@ -25,7 +25,7 @@ _WIDE = 3 * LANES
 
 @inline
 def _value(values: Array, term: int) -> float:
-    return item(values, term) if values.size else 1.0  # type: ignore[no-any-return]
+    return item(values, term) if values.size else 1.0
 
 
 @inline
@@ -134,9 +134,10 @@ def spread(terms: Terms, counts: Array, outcomes: Array, sums: Array) -> None:
 
 @inline
 def _adapt(cell: int, slope: float, rate: float, table: Array, memory: Array) -> None:
-    slope += memory[0, cell] * table[cell]
-    memory[1, cell] += slope * slope
-    table[cell] -= rate * slope / math.sqrt(memory[1, cell])
+    at = np.uint64(cell)  # An index that cannot be negative lets a row's loop become vector code.
+    slope += memory[0, at] * table[at]
+    memory[1, at] += slope * slope
+    table[at] -= rate * slope / math.sqrt(memory[1, at])
 
 
 @exact_kernel
@@ -153,8 +154,8 @@ def descend(
     n_tokens, width = counts.shape
     for t in range(n_tokens):
         for term in range(cuts[2 * t], cuts[2 * t + 1]):
-            value, row = _value(values, term), np.uint64(cells[term])
-            for j in range(np.uint64(width)):
+            value, row = _value(values, term), cells[term]
+            for j in range(width):
                 _adapt(row + j, value * counts[t, j], rate, table, memory)
         for term in range(cuts[2 * t + 1], cuts[2 * t + 2]):
             slope = _value(values, term) * counts[t, outcomes[cells[term]]]

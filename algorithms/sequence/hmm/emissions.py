@@ -86,7 +86,8 @@ class Spelling(NamedTuple):
 
     def prior(self, vocabulary: Vocabulary) -> Array:
         guesses = self.guesser.guess([str(word) for word in vocabulary.symbols])
-        return _GUESS_TOKENS * np.vstack([guesses, self.guesser.overall]).T
+        prior: Array = _GUESS_TOKENS * np.vstack([guesses, self.guesser.overall]).T
+        return prior
 
 
 @dataclass(frozen=True, eq=False)

@@ -266,7 +266,7 @@ class HMM(Tagger):
         if isinstance(emission, Categorical):
             return self._given_symbols(len(self.tags_), emission.vocabulary.column)
         gaussians = self._given_gaussians()
-        return gaussians and replace(emission, gaussians=gaussians)
+        return replace(emission, gaussians=gaussians) if gaussians else None
 
     @property
     def startprob_(self) -> Array:

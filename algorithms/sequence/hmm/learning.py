@@ -89,8 +89,8 @@ class Learner:
                     emission.tally(seen, tokens, states, own[thread])
             return value, start, pairs
 
-        value, start, pairs = map(sum, zip(*run_each(work, range(n_threads)), strict=True))
-        return value, Counts(start, pairs, tallies)
+        values, starts, pairs = zip(*run_each(work, range(n_threads)), strict=True)
+        return sum(values), Counts(np.sum(starts, axis=0), np.sum(pairs, axis=0), tallies)
 
     def _edges(self, sequences: slice) -> Array:
         edges: Array = (
@@ -163,7 +163,8 @@ def counted(blank: Model, learner: Learner, spelling: bool, tag_weight: float) -
     model = learner.maximise(replace(blank, emissions=[first, *others]), counts)
 
     def held(prior: Any, real: Array) -> Array:
-        return tag_weight * (prior + real) - real  # type: ignore[no-any-return]
+        imaginary: Array = tag_weight * prior + (tag_weight - 1) * real
+        return imaginary
 
     emissions = [
         replace(one, prior=held(one.prior, one.counts(tallies)))

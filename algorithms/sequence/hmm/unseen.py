@@ -82,4 +82,5 @@ class Guesser:
         shares = self._shares[[self._narrowest(word) for word in words]]
         cased = self._cased[[self._folded.get(word.lower(), -1) for word in words]]
         mixed: Array = shares + _CASE_WEIGHT * cased
-        return mixed / mixed.sum(axis=1, keepdims=True)
+        mixed /= mixed.sum(axis=1, keepdims=True)
+        return mixed

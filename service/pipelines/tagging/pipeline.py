@@ -131,7 +131,7 @@ class TaggingPipeline(Pipeline):
             return {"sequences": [[]]}
         return {"sequences": [sequence]}
 
-    def reply(  # type: ignore[override]
+    def reply(
         self,
         sequences: Sequence[Any] | None = None,
         texts: Sequence[str] | None = None,

@@ -72,7 +72,7 @@ def test_unseen_words_are_tagged_by_ending_shape_and_case():
     words = {
         "V": "walking singing reading",
         "N": "table river stone",
-        "P": "Oslo Anna Peru",
+        "P": "Oslo Apia Peru",
         "C": "12 7 300",
     }
     pairs = [([word], [tag]) for tag, some in words.items() for word in some.split() * 2]

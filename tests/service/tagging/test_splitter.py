@@ -8,7 +8,7 @@ from hypothesis import strategies as st
 
 from service.pipelines.tagging.splitter import Splitter
 
-TREEBANK = "it 's well-known that Mr. Ito does n't bark , bark bark. C++"
+TREEBANK = "it 's well-known that St. Kilda does n't bark , bark bark. C++"
 WEB = "it's a well - known fact :) don't"
 
 
@@ -21,10 +21,10 @@ def split(training, text):
     [
         (
             TREEBANK,
-            "Mr. O'Neil's far-off dogs can’t bark.",
-            "Mr. O'Neil 's far-off dogs ca n’t bark .",
+            "St. O'Hare's far-off dogs can’t bark.",
+            "St. O'Hare 's far-off dogs ca n’t bark .",
         ),
-        (WEB, "Mr. O'Neil's far-off dogs can't:)", "Mr . O'Neil's far - off dogs can't :)"),
+        (WEB, "St. O'Hare's far-off dogs can't:)", "St . O'Hare's far - off dogs can't :)"),
         (
             TREEBANK,
             "(C++, $1,200.50 at 9:30 in the U.S.)...",

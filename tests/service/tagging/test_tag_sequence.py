@@ -10,8 +10,8 @@ from tests.support.tagging import sentences, tag, tag_reply, upload_sequences
 
 pytestmark = pytest.mark.sqlite_only
 
-WORDS = ["Ada", "Okafor", "flew", "to", "Cape", "Town", "."]
-TAGS = ["B-PER", "I-PER", "O", "O", "B-LOC", "I-LOC", "O"]
+WORDS = ["North", "Star", "sailed", "to", "Cape", "Town", "."]
+TAGS = ["B-SHIP", "I-SHIP", "O", "O", "B-LOC", "I-LOC", "O"]
 
 
 @pytest.fixture(scope="module")
@@ -40,7 +40,7 @@ def test_a_reply_has_tags_spans_and_their_probabilities(client, model):
     assert (reply["model"]["id"], reply["warnings"]) == (model["id"], [])
     assert (full["tokens"], full["tags"]) == (WORDS, TAGS)
     spans = [(s["label"], s["start"], s["end"], s["text"]) for s in full["spans"]]
-    assert spans == [("PER", 0, 2, "Ada Okafor"), ("LOC", 4, 6, "Cape Town")]
+    assert spans == [("SHIP", 0, 2, "North Star"), ("LOC", 4, 6, "Cape Town")]
     assert all(0.5 < math.exp(full["log_probability"]) <= s["confidence"] for s in full["spans"])
     assert ("log_likelihood" in full) == (model["algorithm"]["type"] == "hmm")
     assert (empty["tags"], empty["spans"], empty["log_probability"]) == ([], [], 0)
@@ -49,15 +49,15 @@ def test_a_reply_has_tags_spans_and_their_probabilities(client, model):
 def test_metrics_stand_beside_the_commonest_tag(client, model):
     validation, baseline = model["metrics"]["validation"], model["metrics"]["baseline"]
     assert validation["accuracy"] == validation["span_f1"] == 1
-    assert set(validation["per_label"]) == {"LOC", "PER"}
+    assert set(validation["per_label"]) == {"LOC", "SHIP"}
     assert baseline["span_f1"] == 0 < baseline["accuracy"] < 0.7
     assert model["features"] == [{"name": "token", "type": "categorical"}]
 
 
 def test_raw_text_is_split_as_the_training_data_was(client, model):
-    text = "🙂 Mr. Ito didn't like  New York."
+    text = "🙂 St. Kilda didn't like  New York."
     answer = tag(client, model, text=text)
-    assert answer["tokens"] == ["🙂", "Mr.", "Ito", "did", "n't", "like", "New", "York", "."]
+    assert answer["tokens"] == ["🙂", "St.", "Kilda", "did", "n't", "like", "New", "York", "."]
     assert [text[a:b] for a, b in answer["offsets"]] == answer["tokens"]
     place = answer["spans"][-1]
     assert place["text"] == text[place["start_char"] : place["end_char"]] == "New York"
@@ -145,8 +145,8 @@ def test_concurrent_replies_equal_those_given_alone(client, crf):
 
 def test_parameters_show_transitions_and_what_speaks_for_each_tag(client, crf, hmm):
     learned = ok(client.get(f"/v1/models/{crf['id']}/parameters"))
-    row = learned["transitions"][learned["tags"].index("B-PER")]
-    assert learned["tags"][row.index(max(row))] == "I-PER"
+    row = learned["transitions"][learned["tags"].index("B-SHIP")]
+    assert learned["tags"][row.index(max(row))] == "I-SHIP"
     assert "token[-1].lower=to" in [one["feature"] for one in learned["features"]["B-LOC"]["for"]]
     [emission] = ok(client.get(f"/v1/models/{hmm['id']}/parameters"))["emissions"]
     assert next(iter(emission["states"]["I-LOC"])) in ("York", "Town")
@@ -155,5 +155,5 @@ def test_parameters_show_transitions_and_what_speaks_for_each_tag(client, crf, h
 def test_an_imported_model_answers_as_the_original(client, model):
     artifact = client.get(f"/v1/models/{model['id']}/artifact").content
     copy = ok(client.post(f"/v1/models?name={model['name']}-copy", content=artifact))
-    text = "Mr. Novák flew to Brno"
+    text = "St. Dvůr sailed to Brno"
     assert tag(client, copy, text=text, n_best=2) == tag(client, model, text=text, n_best=2)

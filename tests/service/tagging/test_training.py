@@ -2,18 +2,20 @@
 
 import json
 import math
+import re
 
 import numpy as np
 import pytest
 
 from tests.algorithms.textbook import example
 from tests.support.api import job_on, ok, refusal, submit, succeeded, train, upload
+from tests.support.services import ROOT
 from tests.support.tagging import sentences, tag, tag_reply, upload_sequences
 
 pytestmark = pytest.mark.sqlite_only
 
-TRIP = {"token": ["Chen", "flew", "to", "Oslo"], "pos": ["NNP", "X", "X", "NNP"]}
-TRIP_TAGS = ["B-PER", "O", "O", "B-LOC"]
+TRIP = {"token": ["Aurora", "sailed", "to", "Oslo"], "pos": ["NNP", "X", "X", "NNP"]}
+TRIP_TAGS = ["B-SHIP", "O", "O", "B-LOC"]
 
 
 @pytest.fixture(scope="module")
@@ -48,7 +50,7 @@ def test_columns_may_come_as_an_object_as_arrays_or_as_rows(client, with_pos):
 
 def test_a_model_of_several_columns_says_what_it_lacks(client, with_pos):
     assert "'pos'" in refusal(tag_reply(client, with_pos, sequences=[TRIP["token"]]))
-    assert "raw text does not give" in refusal(tag_reply(client, with_pos, texts=["Chen flew"]))
+    assert "raw text does not give" in refusal(tag_reply(client, with_pos, texts=["Aurora sailed"]))
     ragged = TRIP | {"pos": ["NNP"]}
     assert "'pos' has 1 cells" in refusal(tag_reply(client, with_pos, sequences=[ragged]))
 
@@ -62,7 +64,10 @@ def test_an_unseen_or_missing_annotation_gets_an_answer_and_a_warning(client, wi
 
 
 def test_evaluation_counts_unseen_words_and_tags(client, with_pos):
-    other = TRIP | {"token": ["Zoe", "flew", "to", "Oslo"], "tag": ["B-PER", "O", "O", "B-ORG"]}
+    other = TRIP | {
+        "token": ["Zephyr", "sailed", "to", "Oslo"],
+        "tag": ["B-SHIP", "O", "O", "B-ORG"],
+    }
     job = succeeded(job_on(client, with_pos, "evaluate", dataset=upload_sequences(client, [other])))
     metrics = ok(client.get(f"/v1/jobs/{job['id']}/result"))["metrics"]
     assert (metrics["accuracy"], metrics["unseen_accuracy"], metrics["n_unseen"]) == (0.75, 1, 1)
@@ -100,7 +105,7 @@ def test_feature_dictionaries_are_used_as_given(client):
     answer = tag(client, model, features(TRIP["token"]), explain=True)
     assert answer["tags"] == TRIP_TAGS
     assert "before:to" in answer["explanations"][3]["contributions"]
-    assert "not an object of features" in refusal(tag_reply(client, model, sequences=[["Chen"]]))
+    assert "not an object of features" in refusal(tag_reply(client, model, sequences=[["Aurora"]]))
 
 
 @pytest.mark.parametrize("method", ["crf", "hmm"])
@@ -161,3 +166,11 @@ def test_a_spec_that_cannot_work_is_refused_before_it_is_queued(
     client, dataset, algorithm, spec, cause
 ):
     assert cause in refusal(submit(client, dataset, algorithm, **spec))
+
+
+def test_the_manual_finds_the_entities_that_it_shows(client):
+    page = (ROOT / "docs" / "tagging.md").read_text()
+    lines = re.findall(r"'([^']*)'", page[page.index("printf") : page.index("> ships.conll")])[1:]
+    model = train(client, upload(client, "\n".join(lines), format="conll"), "crf")
+    answer = tag(client, model, text=re.search(r'"texts": \["(.*?)"', page)[1])
+    assert f'"tags": {json.dumps(answer["tags"])}' in page
