@@ -6,6 +6,7 @@ from contextlib import asynccontextmanager
 from fastapi import APIRouter, FastAPI
 from starlette.types import ASGIApp
 
+from service.console import routes as console
 from service.database import Database
 from service.datasets import routes as datasets
 from service.inference import batch_routes, open_inference, predict, tagging
@@ -35,6 +36,7 @@ ROUTERS: list[APIRouter] = [
     catalogue.router,
     open_inference.router,
     probes.router,
+    console.router,
 ]
 SHORTCUTS: dict[str, ASGIApp] = {
     predict.PATH: predict.shortcut,
