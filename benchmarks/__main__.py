@@ -8,7 +8,7 @@ from functools import partial
 from pathlib import Path
 
 from benchmarks import pages
-from benchmarks.serving import interfaces, rows
+from benchmarks.serving import accuracy, interfaces, rows
 from tests.support.services import ROOT
 
 RESULTS = ROOT / "build" / "benchmarks"
@@ -31,6 +31,7 @@ def _collect(measure, into: Path) -> None:
 PARTS = {
     "library": _library,
     "service": partial(_collect, rows.measure),
+    "accuracy": partial(_collect, accuracy.measure),
     "sweep": partial(_library, "--sweep"),
     "interfaces": partial(_collect, interfaces.methods),
     "surroundings": partial(_collect, interfaces.surroundings),

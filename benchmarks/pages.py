@@ -96,6 +96,19 @@ def _surroundings(rows: list[Json]) -> str:
     return _table(["Work", "Time"], ([row["work"], _time(row["seconds"])] for row in rows))
 
 
+def _accuracy(results: list[Json]) -> str:
+    def score(found: Json, method: str) -> str:
+        value = found["scores"].get(method)
+        return "" if value is None else f"{value:,.0f}" if value > 100 else f"{value:.4f}"
+
+    methods = sorted({m: 0 for r in results for m in r["scores"]}, key="auto".__eq__)
+    rows = [[f"`{method}`", *(score(found, method) for found in results)] for method in methods]
+    chosen = ["`auto` chose", *(f"`{r['winner']}`, in {_time(r['seconds'])}" for r in results)]
+    aucs = (f"{r['roc_auc']:.4f}" if r["roc_auc"] else "" for r in results)
+    header = ["", *(f"{found['data']} ({found['metric']})" for found in results)]
+    return _table(header, [*rows, chosen, ["its ROC AUC", *aucs]])
+
+
 def _chart(cases: list[Json]) -> str:
     """A bar for each row: how many times as fast as its fastest peer, on a logarithmic scale."""
     left, span, step = 420, 340, 24
@@ -109,10 +122,11 @@ def _chart(cases: list[Json]) -> str:
         marks.append(f'<text x="{x:.0f}" y="{bottom + 16}" text-anchor="middle">{tick}×</text>')
     for number, (case, peer, ratio) in enumerate(zip(cases, peers, ratios, strict=True), 1):
         y, length = number * step, unit * math.log(ratio)
+        end = left + max(length, 0) + 6
         marks += [
             f'<text x="{left - 10}" y="{y + 13}" text-anchor="end">{escape(case["work"])}</text>',
             f'<path d="M{left} {y + 9}h{length:.0f}" stroke="#2f62d9" stroke-width="16"/>',
-            f'<text x="{left + max(length, 0) + 6:.0f}" y="{y + 13}">{_figure(ratio)}× {escape(peer)}</text>',
+            f'<text x="{end:.0f}" y="{y + 13}">{_figure(ratio)}× {escape(peer)}</text>',
         ]
     size = f'width="920" height="{bottom + 30}"'
     return (
@@ -124,6 +138,7 @@ def _chart(cases: list[Json]) -> str:
 _PLACES = {
     "library": ("benchmarks.md", _library),
     "service": ("benchmarks.md", _service),
+    "accuracy": ("benchmarks.md", _accuracy),
     "sweep": ("benchmarks-sweep.md", _sweep),
     "interfaces": ("benchmarks-sweep.md", _interfaces),
     "surroundings": ("benchmarks-sweep.md", _surroundings),

@@ -1,42 +1,14 @@
 """With default settings, through HTTP, the table methods reach these figures on public data."""
 
-import gzip
 from functools import cache
 
 import pytest
 
 from tests.shared_data import data_file
 from tests.support.api import ok, predict, train, upload
+from tests.support.public_splits import SPLITS
 
 pytestmark = pytest.mark.sqlite_only
-
-
-def lines_of(name):
-    return gzip.decompress(data_file(f"tables/{name}.csv.gz").read_bytes()).splitlines(True)
-
-
-def adult():
-    test = b"".join(lines_of("adult-test")).replace(b"K.\n", b"K\n")
-    return b"".join(lines_of("adult-train")), test, "income"
-
-
-def letter():
-    header, *rows = lines_of("letter-recognition")
-    return b"".join([header, *rows[:16_000]]), b"".join([header, *rows[16_000:]]), "lettr"
-
-
-def every_fifth(name, target):
-    header, *rows = lines_of(name)
-    kept = [row for number, row in enumerate(rows) if number % 5]
-    return b"".join([header, *kept]), b"".join([header, *rows[::5]]), target
-
-
-SPLITS = {
-    "adult": adult,
-    "letter": letter,
-    "housing": lambda: every_fifth("california-housing", "median_house_value"),
-    "sms": lambda: every_fifth("sms-spam", "label"),
-}
 
 
 @pytest.fixture(scope="module")
