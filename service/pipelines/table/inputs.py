@@ -111,6 +111,7 @@ class Reader:
         ]
         grouped = [column.name for column in (*self.numbers, *self.categories, *self.texts)]
         position = {name: index for index, name in enumerate(self.names)}
+        self._in_order = grouped == self.names
         self._by_name = _picker(grouped)
         self._by_position = _picker([position[name] for name in grouped])
 
@@ -143,8 +144,8 @@ class Reader:
         if self.sparse_range:
             return self.read_sparse(self._sparse_rows(rows), self.sparse_range.start)
         try:
-            picked = list(map(self._by_name, rows))
-        except (KeyError, TypeError):
+            picked = self._arrays(rows) if type(rows[0]) is list else list(map(self._by_name, rows))
+        except (LookupError, TypeError):
             picked = [self._pick(row, number) for number, row in enumerate(rows)]
         a, b = len(self.numbers), len(self.categories)
         if a == len(self.inputs):
@@ -155,6 +156,12 @@ class Reader:
         codes = [self._row_codes(j, cells, surprises) for j, cells in enumerate(columns[a : a + b])]
         texts = list(map(self._parsed, self.texts, columns[a + b :]))
         return Cells(numbers, np.array(codes, np.int32).reshape(b, len(rows)).T, texts, None)
+
+    def _arrays(self, rows: Sequence[Any]) -> Sequence[Sequence[Any]]:
+        """`_pick` for rows that are all sound arrays."""
+        if set(map(type, rows)) != {list} or set(map(len, rows)) != {len(self.names)}:
+            raise TypeError
+        return rows if self._in_order else list(map(self._by_position, rows))
 
     def _pick(self, row: Any, number: int) -> Sequence[Any]:
         if isinstance(row, dict):
