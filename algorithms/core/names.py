@@ -1,7 +1,7 @@
 """Say what a model learned in the user's own column names, labels and units."""
 
 import math
-from collections.abc import Sequence
+from collections.abc import Iterable, Sequence
 from dataclasses import dataclass
 from functools import cached_property
 from typing import Any, Literal
@@ -67,6 +67,11 @@ class Names:
         n = len(owners)
         return sparse.csr_array((np.ones(n), owners, np.arange(n + 1)), (n, len(position)))
 
+    @cached_property
+    def _meaningful_zeros(self) -> dict[int, float]:
+        """The features in which a stored 0 stands for a category, or for some other number."""
+        return {j: 0.0 for j, f in enumerate(self.features) if f.kind == "category" or f.offset}
+
     def by_column(self, values: Matrix) -> Matrix:
         """Sum values (the last axis is the features) over the features of each of `columns`."""
         return values @ self._membership
@@ -75,12 +80,17 @@ class Names:
         return int(index if self.rows is None else self.rows[index])
 
     def row(self, X: Matrix, index: int) -> Json:
-        """A row of the matrix in the user's units, less its absent indicators and words."""
+        """A row of the matrix in the user's units, less its absent indicators and words.
+
+        A sparse row, which may have millions of them, also leaves out the numbers that are 0.
+        """
+        cells: Iterable[tuple[int, float]]
         if sparse.issparse(X):
             stored = slice(X.indptr[index], X.indptr[index + 1])
-            cells = zip(X.indices[stored].tolist(), X.data[stored].tolist(), strict=True)
+            given = zip(X.indices[stored].tolist(), X.data[stored].tolist(), strict=True)
+            cells = sorted((self._meaningful_zeros | dict(given)).items())
         else:
-            cells = zip(range(X.shape[1]), X[index].tolist(), strict=True)
+            cells = enumerate(X[index].tolist())
         return {
             feature.name: feature.value(cell)
             for position, cell in cells

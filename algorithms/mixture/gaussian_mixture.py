@@ -79,7 +79,7 @@ class GaussianMixture(Mixture):
         summary="Finds overlapping clusters in rows of numbers, with no target. It gives each "
         "row's probability of belonging to each, and a density that shows unusual rows.",
         example={"n_components": 2, "covariance_type": "full"},
-        encoding=Encoding(scale=False, max_words=100),
+        encoding=Encoding(scale=False, max_words=100, min_category_rows=30),
         search_space={"covariance_type": ("full", "tied", "diag", "spherical")},
         variants=(
             {"n_components": 2, "covariance_type": "diag", "mean_pseudocount": 1.0},
