@@ -118,7 +118,7 @@ class Client:
         return job
 
     def discard(self, dataset: Json) -> None:
-        """Delete a dataset that a command uploaded for its own use, if the service still answers."""
+        """Delete a dataset that a command uploaded for itself, if the service still answers."""
         with suppress(httpx.TransportError):
             self._http.delete(f"{self.url}/v1/datasets/{dataset['id']}")
 

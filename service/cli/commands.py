@@ -52,6 +52,7 @@ def train(
     exclude: Annotated[list[str] | None, Option(help="A column to leave out; repeat it.")] = None,
     task: Annotated[str | None, Option(help="classification or regression, if in doubt.")] = None,
     folds: Annotated[int | None, Option(help="Cross-validate, in place of a holdout.")] = None,
+    scale: Annotated[bool, Option(help="Standardise numbers, if the method needs it.")] = True,
     time_limit: Annotated[float | None, Option(help="In seconds.")] = None,
     option: FileOptions = None,
     as_json: AsJson = False,
@@ -62,10 +63,10 @@ def train(
 
     params = {key: _typed(value) for key, value in _pairs(param).items()}
     spec = {"target": target, "name": name, "features": feature, "exclude": exclude, "task": task}
+    spec |= {"scale": scale, "time_limit": time_limit}
     spec = {key: value for key, value in spec.items() if value is not None}
     request: dict[str, Any] = {"algorithm": {"type": algorithm, **params}, **spec}
     request |= {} if folds is None else {"validation": {"folds": folds}}
-    request |= {} if time_limit is None else {"time_limit": time_limit}
     client = Client()
     dataset = client.upload(file, _pairs(option))
     display.warn(dataset["warnings"])

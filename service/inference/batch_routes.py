@@ -15,7 +15,7 @@ from service.models import registry
 from service.models.routes import Ref
 from service.training.plan import named_columns
 from service.training.routes import DatasetRequest
-from service.training.second_dataset import check_inputs
+from service.training.second_dataset import check_for_model
 from service.web.problems import problems
 from service.web.routing import api_router
 from service.web.state import Db
@@ -31,7 +31,7 @@ class BatchRequest(DatasetRequest):
 
 def _accepted(db: Database, ref: str, request: BatchRequest) -> Json:
     model, dataset = registry.get(db, ref), get_dataset(db, request.dataset)
-    check_inputs(dataset, model.task == "tagging", [feature.name for feature in model.features])
+    check_for_model(db, dataset, model, judged=False)
     columns = {column.name: column for column in dataset.columns}
     keep = request.keep and [column.name for column in named_columns(request.keep, columns, "keep")]
     return {"model": model.id, "dataset": dataset.id, "format": request.format, "keep": keep}

@@ -54,6 +54,7 @@ def make_plan(spec: TrainSpec, dataset: DatasetDocument, settings: Settings) -> 
         target.name if target else None,
         weights.name if weights else None,
         seed=spec.seed,
+        scale=spec.scale,
     )
     if isinstance(spec.algorithm, Auto):
         recipes = _suitable(base, spec.algorithm.methods, columns)
@@ -62,6 +63,8 @@ def make_plan(spec: TrainSpec, dataset: DatasetDocument, settings: Settings) -> 
     if (fewest := recipes[0].estimator().fewest_rows()) > dataset.n_rows:
         raise Invalid(f"'algorithm' needs {fewest:,} rows, and the dataset has {dataset.n_rows:,}.")
     _check_metric(spec.metric, task, target)
+    if spec.metric == "log_loss":
+        _check_probabilities(spec, recipes)
     stem = re.sub(r"[^\w.-]+|_", "-", dataset.name)[:70].strip("-.") or "model"
     return Plan(spec.name or f"{stem}-{spec.algorithm.type}", recipes, warnings)
 
@@ -85,6 +88,15 @@ def _check_metric(metric: Metric | None, task: Task, target: Column | None) -> N
         able = [name for name in able if name != "accuracy_and_auc"]
     if metric and metric not in able:
         raise Invalid(f"'{metric}' is not a metric of {task} here. Choose from {listing(able)}.")
+
+
+def _check_probabilities(spec: TrainSpec, recipes: list[Recipe]) -> None:
+    searched = spec.search is not None and "probability" in (spec.search.params or ())
+    if not (searched or any(hasattr(recipe.estimator(), "predict_proba") for recipe in recipes)):
+        raise Invalid(
+            f"'log_loss' needs probabilities, which {listing([r.method for r in recipes])} will "
+            'not give. Choose another metric, or give an svm "probability": true.'
+        )
 
 
 def _suitable(base: Recipe, wanted: list[str] | None, columns: dict[str, Column]) -> list[Recipe]:

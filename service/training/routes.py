@@ -16,7 +16,7 @@ from service.models.routes import Ref
 from service.settings import Settings
 from service.training.candidates import searched
 from service.training.plan import make_plan
-from service.training.second_dataset import check_inputs, check_target, labels_in
+from service.training.second_dataset import check_for_model, check_for_recipe
 from service.training.spec import TrainSpec
 from service.web.bodies import RequestModel
 from service.web.problems import problems
@@ -57,10 +57,7 @@ def _accepted(spec: TrainSpec, db: Database, settings: Settings) -> tuple[Json, 
     stored = spec.model_dump(mode="json", exclude_unset=True) | {"dataset": dataset.id}
     if spec.validation and spec.validation.dataset is not None:
         other = get_dataset(db, spec.validation.dataset)
-        check_inputs(other, recipe.task == "tagging", recipe.features)
-        if recipe.target is not None:
-            labels = [] if recipe.task == "regression" else labels_in(db, dataset, recipe.target)
-            check_target(db, other, recipe.target, labels)
+        check_for_recipe(db, other, recipe, dataset)
         stored["validation"] = {"dataset": other.id}
         ids.append(other.id)
     return stored, ids
@@ -82,9 +79,7 @@ async def train(
 
 def _evaluation(db: Database, ref: str, dataset_ref: str) -> Json:
     model, dataset = registry.get(db, ref), get_dataset(db, dataset_ref)
-    check_inputs(dataset, model.task == "tagging", [feature.name for feature in model.features])
-    if model.target is not None:
-        check_target(db, dataset, model.target, model.classes or [])
+    check_for_model(db, dataset, model, judged=True)
     return {"model": model.id, "dataset": dataset.id}
 
 

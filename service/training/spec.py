@@ -151,6 +151,8 @@ class TrainSpec(RequestModel):
     """Columns to leave out of the default features."""
     weights: str | None = None
     """A column of row weights."""
+    scale: bool = True
+    """Standardise numbers for the methods that need it. False keeps the data's own units."""
     validation: Validation | None = Validation(holdout=0.2)
     seed: int = Field(0, ge=0, lt=2**31)
     time_limit: float | None = Field(None, gt=0, le=1e7)

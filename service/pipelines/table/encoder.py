@@ -18,11 +18,12 @@ from algorithms.core.names import Feature
 from algorithms.core.saved import Saved, require
 from algorithms.core.tabular import kernel_form
 from algorithms.core.threads import run_each
-from service.datasets.cells import CellRule
+from service.datasets.cells import CellRule, match_names
 from service.datasets.dataset import Dataset
 from service.errors import Invalid, listing
 from service.pipelines.table.blocks import Entries, Numbered, Numbers, Words
 from service.pipelines.table.inputs import NUMBER, UNSEEN, Cells, Input, Reader, Surprises
+from service.pipelines.table.spelling import respelled
 
 _FEW_CATEGORIES, MOST_CATEGORIES = 32, 10_000
 #: Rows that are encoded together, few enough to stay in the processor's cache.
@@ -31,7 +32,7 @@ _NARROW = 200
 _LARGE_CELLS = 1 << 27
 
 
-def _input(data: Dataset, name: str, encoding: Encoding) -> Input:
+def input_of(data: Dataset, name: str, encoding: Encoding) -> Input:
     series, rule = data.frame.get_column(name), data.column(name).rule
     categories: list[str] = []
     if rule.type == "categorical":
@@ -48,7 +49,12 @@ def read(reader: Reader, data: Dataset, surprises: Surprises) -> Cells:
         return reader.read_sparse(data.sparse, data.first_index)
     if data.sparse is not None:
         raise Invalid(f"The dataset is a LIBSVM file, but the model takes {listing(reader.names)}.")
-    return reader.read_frame(data.frame, surprises, "The dataset")
+    frame, found = data.frame, match_names(reader.names, data.frame.columns)
+    for column in reader.categories:
+        if (name := found.get(column.name)) and data.column(name).type != column.rule.type:
+            cells = respelled(frame[name], data.column(name), column.rule, column.categories)
+            frame = frame.with_columns(cells)
+    return reader.read_frame(frame, surprises, "The dataset")
 
 
 @dataclass(frozen=True)
@@ -66,7 +72,7 @@ class Encoder:
     ) -> tuple[Self, Cells]:
         """The encoder, and the training rows as it read them."""
         n_sparse = 0 if data.sparse is None else data.sparse.shape[1]
-        inputs = [_input(data, name, encoding) for name in features]
+        inputs = [input_of(data, name, encoding) for name in features]
         reader = Reader(inputs, range(data.first_index, data.first_index + n_sparse))
         cells = read(reader, data, Surprises())
         numbers = Numbers.fit(reader.numbers, encoding, cells.numbers)
@@ -77,7 +83,10 @@ class Encoder:
         numbered = Numbered.fit(data.first_index, encoding, cells.sparse)
         encoder = cls(reader, encoding, numbers, texts, numbered, makes_sparse=True)
         if not encoder.width:
-            raise ValueError("There is nothing to learn from: the features hold no word or value.")
+            raise ValueError(
+                "There is nothing to learn from: the features hold no word or value that is "
+                "common enough."
+            )
         sample = encoder.encode(cells.between(0, 1000))
         density, n_cells = sample.nnz / np.prod(sample.shape), data.n_rows * encoder.width
         large = n_cells > _LARGE_CELLS

@@ -16,7 +16,7 @@ from algorithms.core.progress import watch
 from algorithms.core.saved import Saved, require
 from algorithms.core.tabular import Answer, TableEstimator
 from service.datasets.dataset import Column, Dataset
-from service.errors import Invalid
+from service.errors import Invalid, listing
 from service.pipelines.base import Outcome, Pipeline, Recipe
 from service.pipelines.table.encoder import MOST_CATEGORIES, Encoder, read
 from service.pipelines.table.importances import column_importances
@@ -44,6 +44,10 @@ class TablePipeline(Pipeline):
     def check(cls, recipe: Recipe, columns: Mapping[str, Column]) -> None:
         if recipe.weights and not has_fit_parameter(recipe.estimator(), "sample_weight"):
             raise Invalid(f"'{recipe.method}' cannot use row weights. Leave out 'weights'.")
+        inputs = [columns[name] for name in recipe.features]
+        _check_starts(recipe.params.get("means_init") or (), inputs)
+        if recipe.params.get("numbers") == "multinomial":
+            _check_counts(inputs)
 
     @classmethod
     def fit(cls, recipe: Recipe, data: Dataset) -> Self:
@@ -64,6 +68,7 @@ class TablePipeline(Pipeline):
         semi = has_fit_parameter(estimator, "X_unlabelled") and not labelled[counted].all()
         seen = data.take(np.flatnonzero(counted)) if semi else used
         encoding, sparse_allowed = estimator.encoding(), estimator.accepts_sparse
+        encoding = replace(encoding, scale=encoding.scale and recipe.scale)
         encoder, cells = Encoder.fit(seen, recipe.features, encoding, sparse_allowed)
         X = encoder.encode(cells)
         del cells
@@ -138,10 +143,14 @@ class TablePipeline(Pipeline):
         return Names(list(self.encoder.features()), self._labels or (), self.rows)
 
     def warnings(self) -> list[str]:
+        findings = {
+            0: "has no category that is common enough to learn from.",
+            MOST_CATEGORIES: f"keeps only its {MOST_CATEGORIES:,} commonest categories.",
+        }
         return super().warnings() + [
-            f"'{column.name}' keeps only its {MOST_CATEGORIES:,} commonest categories."
+            f"'{column.name}' {finding}"
             for column in self.encoder.reader.categories
-            if len(column.categories) == MOST_CATEGORIES
+            if (finding := findings.get(len(column.categories)))
         ]
 
     def describe(self) -> Json:
@@ -229,6 +238,24 @@ class TablePipeline(Pipeline):
             np.column_stack(densities),
             np.tile(sizes, (data.n_rows, 1)),
             np.column_stack([shown, answer.predictions]),
+        )
+
+
+def _check_starts(means: Sequence[Sequence[float]], inputs: Sequence[Column]) -> None:
+    """Only complete numbers are sure to be one feature each, before the encoder is fitted."""
+    known = inputs and all(column.type == "numeric" and not column.missing for column in inputs)
+    if known and (wrong := [mean for mean in means if len(mean) != len(inputs)]):
+        raise Invalid(
+            "Each entry of means_init needs one number for each feature "
+            f"({listing([column.name for column in inputs])}), and one has {len(wrong[0])}."
+        )
+
+
+def _check_counts(inputs: Sequence[Column]) -> None:
+    if negative := [c.name for c in inputs if isinstance(c.min, int | float) and c.min < 0]:
+        raise Invalid(
+            f"numbers='multinomial' takes counts, but {listing(negative)} can be negative. "
+            "Use numbers='gaussian'."
         )
 
 

@@ -14,8 +14,9 @@ from service.datasets.cells import CellRule, conform, match_names
 from service.datasets.dataset import Dataset
 from service.errors import Invalid, suggestion
 from service.pipelines.base import Outcome
-from service.pipelines.table.inputs import NUMBER
+from service.pipelines.table.inputs import NUMBER, Input
 from service.pipelines.table.metrics import Classified, Regressed
+from service.pipelines.table.spelling import respelled
 
 
 def _column(data: Dataset, name: str) -> pl.Series | None:
@@ -52,6 +53,11 @@ class Target:
             shares = np.full(len(y), 1 / len(y)) if weights is None else weights / weights.sum()
             return cls(name, rule, [], np.array([(y * shares).sum()])), y
         labels = series.unique().sort().to_list()
+        if len(labels) < 2:
+            raise ValueError(
+                f"The rows to learn from have only one class in '{name}', {labels[0]!r}; it needs "
+                "two. A row with a weight of 0 does not count."
+            )
         y = _positions(series, labels)
         totals = np.bincount(y, weights)
         return cls(name, rule, labels, totals / totals.sum()), y
@@ -71,13 +77,19 @@ class Target:
     def save(self) -> Json:
         return vars(self) | {"rule": self.rule.model_dump(mode="json")}
 
+    def as_input(self) -> Input:
+        texts = tuple(label for label in self.labels if isinstance(label, str))
+        return Input(name=self.name, rule=self.rule, categories=texts)
+
     def read(self, data: Dataset) -> pl.Series:
         """The target column of a dataset that was typed on its own, spelled as in training."""
         series = _column(data, self.name)
         if series is None:
             advice = suggestion(self.name, data.frame.columns)
             raise Invalid(f"The dataset has no column '{self.name}', the model's target.{advice}")
-        return conform(series, self.rule, [x for x in self.labels if isinstance(x, str)])
+        known = self.as_input().categories
+        series = respelled(series, data.column(series.name), self.rule, known)
+        return conform(series, self.rule, known)
 
     def outcome(self, truth: pl.Series, answer: Answer, weights: Array) -> Outcome:
         n = len(truth)

@@ -98,7 +98,7 @@ def test_libsvm_stays_sparse_and_takes_rows_by_index():
 
 
 def test_each_fold_has_an_encoder_of_its_own_rows():
-    # Only the code tells the label, and no code stands twice: an honest score is no better than chance.
+    # Only the code tells the label, and no code stands twice: an honest score is chance.
     table = {"code": [f"c{k}" for k in range(60)], "y": ["a", "b"] * 30}
     model = trained(table, "logistic_regression", target="y", validation={"folds": 3})
     assert model.report.metrics.validation["roc_auc"] == pytest.approx(0.5, abs=0.1)

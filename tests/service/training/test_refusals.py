@@ -3,7 +3,7 @@
 import pytest
 
 from tests.shared_data import data_file
-from tests.support.api import ok, orchard, refusal, submit, upload
+from tests.support.api import job_on, ok, orchard, refusal, submit, train, upload
 
 pytestmark = pytest.mark.sqlite_only
 
@@ -34,6 +34,17 @@ def table(client):
         ({"type": "gbdt", "learning_rate": -1}, {"target": "fruit"}, "greater than 0"),
         ({"type": "gbdt", "loss": "huber"}, {"target": "fruit"}, "loss='huber'"),
         ({"type": "gmm", "n_components": 121}, {}, "needs 121 rows"),
+        (
+            {"type": "gmm", "means_init": [[1, 2]]},
+            {"features": ["width"]},
+            "each feature ('width')",
+        ),
+        (
+            {"type": "naive_bayes", "numbers": "multinomial"},
+            {"target": "fruit", "features": ["debt"]},
+            "'debt' can be negative",
+        ),
+        ("svm", {"target": "fruit", "search": {"metric": "log_loss"}}, "needs probabilities"),
         ("svm", {"target": "price"}, "To predict a quantity"),
         ("svm", {"target": "price", "task": "regression"}, "cannot do regression"),
         ("gmm", {"target": "fruit"}, "takes no 'target'"),
@@ -68,6 +79,21 @@ def test_a_validation_set_must_have_the_features(client, table):
     other = upload(client, orchard().drop("wood"))
     reply = submit(client, table, "gbdt", target="fruit", validation={"dataset": other})
     assert "lacks the feature 'wood'" in refusal(reply)
+
+
+def test_cells_that_the_model_cannot_read_are_refused_before_any_job(client):
+    training = upload(client, "x,code,y\n1,1.10,0.5\n2,1.1,1.5\n3,beta,2.5\n4,rc,3.5\n")
+    model = train(client, training, "knn", target="y")
+    for row, cause, routes in (
+        ("wide,rc,0.5", "Column 'x' has 'wide'", ["evaluate", "batch-predict"]),
+        ("1,1.10,0.5", "'1.1', '1.10' apart", ["evaluate", "batch-predict"]),
+        ("1,rc,high", "Column 'y' has 'high'", ["evaluate"]),
+        ("1,rc,", "'y' is missing in every row", ["evaluate"]),
+    ):
+        other = upload(client, f"x,code,y\n{row}\n")
+        replies = [job_on(client, model, route, dataset=other) for route in routes]
+        replies.append(submit(client, training, "knn", target="y", validation={"dataset": other}))
+        assert all(cause in refusal(reply) for reply in replies), row
 
 
 def test_adults_published_test_file_is_refused_with_both_lists_of_labels(client):
