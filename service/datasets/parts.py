@@ -129,7 +129,7 @@ def decode(parquets: Iterable[bytes], empty: Dataset, positions: Sequence[int]) 
     )
     stored = pl.concat([_unpack(parquet, wanted) for parquet in parquets])
     frame = pl.DataFrame(
-        cells.alias(column.name) for cells, column in zip(stored, empty.columns, strict=False)
+        [cells.alias(column.name) for cells, column in zip(stored, empty.columns, strict=False)]
     )
     dataset = replace(empty, frame=frame)
     if empty.lengths is not None:

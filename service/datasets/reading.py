@@ -72,7 +72,7 @@ def read_file(
     if (more := len(warnings) - _MOST_WARNINGS) > 0:
         warnings[_MOST_WARNINGS:] = [f"There are {more:,} more warnings."]
     return Dataset(
-        frame=pl.DataFrame(cells for cells, _, _ in typed),
+        frame=pl.DataFrame([cells for cells, _, _ in typed]),
         columns=tuple(column for _, column, _ in typed),
         lengths=table.lengths,
         token=table.token,
@@ -117,10 +117,10 @@ def read_rows(
                 warnings += filter(None, (*table.warnings, table.remark))
             names = match_names(rules, table.frame.columns)
             _refuse_nested(table, names.values())
-            frame = pl.DataFrame(table.frame[given].alias(name) for name, given in names.items())
+            frame = pl.DataFrame([table.frame[given].alias(name) for name, given in names.items()])
             commas = notation.has_decimal_commas(table.frame)
             sources = (notation.Source(cells, table.place, commas) for cells in frame)
-            return pl.DataFrame(_by_rule(s, rules[s.cells.name], options) for s in sources)
+            return pl.DataFrame([_by_rule(s, rules[s.cells.name], options) for s in sources])
 
 
 def _by_rule(source: notation.Source, rule: CellRule, options: TableOptions) -> pl.Series:
@@ -169,7 +169,7 @@ def _without(table: Table, names: list[str]) -> Table:
         return table
     if table.token in names or set(names) == set(table.frame.columns):
         raise Invalid("drop cannot leave out the token column, or every column.")
-    return replace(table, frame=pl.DataFrame(c for c in table.frame if c.name not in names))
+    return replace(table, frame=pl.DataFrame([c for c in table.frame if c.name not in names]))
 
 
 def _refuse_nested(table: Table, names: Iterable[str]) -> None:

@@ -42,7 +42,7 @@ def read(path: Path, options: TableOptions, settings: Settings) -> Table:
     if (odd := (widths != len(names)).arg_true()).len():
         raise _ragged(lines[odd[0]], texts[odd[0]], widths[odd[0]], len(names), options)
     cells = (fields.list.get(n).alias(name) for n, name in enumerate(names))
-    frame = pl.DataFrame(column.set(column == "", None) for column in cells)
+    frame = pl.DataFrame([column.set(column == "", None) for column in cells])
     numbered = options.format != "conll" and frame.width > 1
     declared = dict.fromkeys(names, TOKENS)
     if numbered:

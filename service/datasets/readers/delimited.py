@@ -257,4 +257,4 @@ def _ragged(text: _Text, line: int, cells: list[str], width: int) -> Invalid:
 
 def _frame(rows: list[list[str]], width: int) -> pl.DataFrame:
     columns = zip(*rows, strict=True) if rows else [()] * width
-    return pl.DataFrame(pl.Series(str(n), cells, pl.String) for n, cells in enumerate(columns))
+    return pl.DataFrame([pl.Series(str(n), cells, pl.String) for n, cells in enumerate(columns)])

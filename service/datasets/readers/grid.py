@@ -184,9 +184,11 @@ def finish(frame: pl.DataFrame, layout: Layout, place: Place, options: TableOpti
     frame = frame.head(max(frame.height - (options.skip_footer or 0), 0))
     names = column_names(layout.names)
     frame = pl.DataFrame(
-        cells.alias(name)
-        for cells, name, written in zip(frame.get_columns(), names, layout.names, strict=True)
-        if written or not _blank(cells).all()
+        [
+            cells.alias(name)
+            for cells, name, written in zip(frame.get_columns(), names, layout.names, strict=True)
+            if written or not _blank(cells).all()
+        ]
     )
     table = Table(frame, lambda row: place((~blank).arg_true()[row]), warnings=layout.warnings)
     if blank.head(frame.height).any():

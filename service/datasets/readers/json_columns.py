@@ -64,7 +64,7 @@ class Columns:
                 self.mixed.add(clean(key))
         columns = _merged_spellings(_joined(parts).alias(key) for key, parts in self._parts.items())
         names = column_names([cells.name for cells in columns])
-        return pl.DataFrame(map(pl.Series.alias, columns, names))
+        return pl.DataFrame(list(map(pl.Series.alias, columns, names)))
 
 
 def _nulls(length: int) -> pl.Series:

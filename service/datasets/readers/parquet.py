@@ -30,7 +30,7 @@ def read(path: Path, _options: TableOptions, settings: Settings) -> Table:
         _check_years(cells)
     coded = [cells.name for cells in frame if cells.dtype in (pl.Categorical, pl.Enum)]
     return Table(
-        pl.DataFrame(simplified(cells) for cells in frame),
+        pl.DataFrame([simplified(cells) for cells in frame]),
         quoted=frame.columns,
         declared=dict.fromkeys(coded, CellRule(type="categorical")),
         nested=[

@@ -114,7 +114,7 @@ def _read_sheet(book: fastexcel.ExcelReader, name: str, options: TableOptions) -
         book.load_sheet(name, header_row=None, skip_rows=0, dtypes=dtype).to_polars()
         for dtype in ("string", "float")
     )
-    frame = pl.DataFrame(map(_in_full, texts, floats))
+    frame = pl.DataFrame(list(map(_in_full, texts, floats)))
     filled = (~grid.blank_rows(frame)).arg_true()
     filled = filled.filter(filled >= (options.skip_rows or 0))
     head = [

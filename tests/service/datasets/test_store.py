@@ -3,7 +3,8 @@ import polars as pl
 import pytest
 
 from service.datasets import parts, store
-from tests.service.datasets.files import read
+from service.datasets.reading import read_rows
+from tests.service.datasets.files import TABLE_FORMATS, read, written
 
 pytestmark = pytest.mark.sqlite_only
 
@@ -76,3 +77,16 @@ def test_every_float_comes_back_exactly(service):
     dataset_id = store.save_dataset(service.db, read(frame.write_csv()), "floats").id
     loaded = store.load_dataset(service.db, dataset_id).frame
     assert (loaded.schema, loaded.rows()) == (frame.schema, frame.rows())
+
+
+@pytest.mark.parametrize("format", TABLE_FORMATS)
+def test_a_table_of_over_a_thousand_columns_keeps_them_all(service, format):
+    names = [f"c{n}" for n in range(1100)]
+    rows = [(*(n + row / 4 for n in range(1099)), row == 1) for row in (1, 2)]
+    dataset_id = store.save_dataset(service.db, read([names, *rows], format), "wide").id
+    rules = {
+        column.name: column.rule for column in store.get_dataset(service.db, dataset_id).columns
+    }
+    sent = read_rows(written([names, *rows], format), None, rules)
+    for frame in (store.load_dataset(service.db, dataset_id).frame, sent):
+        assert (frame.columns, frame.rows()) == (names, rows)
