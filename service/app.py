@@ -21,7 +21,7 @@ from service.web import probes
 from service.web.explorer import Api, add_explorer
 from service.web.gateway import Gateway
 from service.web.idempotency import Idempotency
-from service.web.lifecycle import before_shutdown, stop_with_supervisor
+from service.web.lifecycle import before_shutdown, calm_garbage_collector, stop_with_supervisor
 from service.web.problems import handle_problems
 
 #: In the order of the explorer's sections.
@@ -82,6 +82,7 @@ async def _lifespan(api: FastAPI) -> AsyncIterator[None]:
     queue: JobQueue = api.state.jobs
     before_shutdown(queue.drain)
     stop_with_supervisor()
+    calm_garbage_collector()
     queue.start()
     try:
         yield

@@ -8,7 +8,7 @@ it. What a dead writer leaves behind is swept once its lease has run out.
 import hashlib
 import io
 import threading
-from collections.abc import Iterator
+from collections.abc import Iterator, Mapping
 from contextlib import ExitStack, contextmanager, suppress
 from pathlib import Path
 from typing import IO, TypeAlias
@@ -72,10 +72,10 @@ class Staged:
     def _lease(self) -> dict[str, object]:
         return {"lease_until": Clock() + self._db.lease_seconds}
 
-    def _update(self, connection: Connection, values: dict[str, object]) -> None:
+    def _update(self, connection: Connection, values: Mapping[str, object]) -> None:
         """Change the blob's row, provided that it is still staged and no sweep has begun on it."""
         ours = blobs.update().where(blobs.c.id == self.id, blobs.c.lease_until > 0)
-        if not connection.execute(ours.values(values)).rowcount:
+        if not connection.execute(ours.values(**values)).rowcount:
             raise Unavailable("Storing the file stalled for longer than its lease; try again.")
 
     def _keep_lease(self) -> None:

@@ -7,9 +7,9 @@ from collections.abc import AsyncIterator, Callable, Iterable, Iterator
 from contextlib import suppress
 from typing import Any
 
+from anyio import to_thread
 from prometheus_client.core import CounterMetricFamily, GaugeMetricFamily, Metric
 from prometheus_client.registry import Collector
-from starlette.concurrency import run_in_threadpool
 
 from service.database import Database
 from service.errors import Invalid, Unavailable
@@ -89,14 +89,14 @@ class JobQueue(Collector):
     async def follow(self, job_id: str, seconds: float = math.inf) -> AsyncIterator[Job]:
         """The job now, and after each change, until it ends or `seconds` have passed."""
         started = time.monotonic()
-        yield (job := await run_in_threadpool(self.get, job_id))
+        yield (job := await to_thread.run_sync(self.get, job_id))
         while (waited := time.monotonic() - started) < seconds:
             if job.ended or self._draining:
                 return
             # The job may be on any machine, so poll: often at first, as most jobs are short.
             await asyncio.sleep(min(0.005 + waited / 20, 0.1, seconds - waited))
             with suppress(Unavailable):
-                if (latest := await run_in_threadpool(self.get, job_id)) != job:
+                if (latest := await to_thread.run_sync(self.get, job_id)) != job:
                     yield (job := latest)
 
     async def wait(self, job_id: str, seconds: float) -> Job:

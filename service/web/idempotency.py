@@ -127,11 +127,12 @@ class Idempotency:
         table, keys = clauseelement.table, idempotency_keys
         if table not in (datasets, jobs, models):
             return
+        (created,) = result.inserted_primary_key or ()
         conn.execute(keys.delete().where(keys.c.expires <= Clock()))
         row = upsert(conn, keys).values(
             key=request.key,
             fingerprint=request.fingerprint(),
-            location=f"/v1/{table.name}/{result.inserted_primary_key_rows[0].id}",
+            location=f"/v1/{table.name}/{created}",
             expires=Clock() + self._settings.idempotency_seconds,
         )
         if not conn.scalar(row.on_conflict_do_nothing().returning(keys.c.key)):

@@ -1,11 +1,18 @@
-"""What an API process must learn of its own end that ASGI does not tell it."""
+"""The parts of an API process's start and end that ASGI does not cover."""
 
+import gc
 import multiprocessing
 import os
 import signal
 import threading
 from collections.abc import Callable
 from types import FrameType
+
+
+def calm_garbage_collector() -> None:
+    """Parsing a large request would set off collections that walk every imported object."""
+    gc.freeze()
+    gc.set_threshold(50_000)
 
 
 def before_shutdown(action: Callable[[], None]) -> None:
