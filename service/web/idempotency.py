@@ -127,12 +127,12 @@ class Idempotency:
         table, keys = clauseelement.table, idempotency_keys
         if table not in (datasets, jobs, models):
             return
-        (created,) = result.inserted_primary_key or ()
+        created: Any = result.inserted_primary_key
         conn.execute(keys.delete().where(keys.c.expires <= Clock()))
         row = upsert(conn, keys).values(
             key=request.key,
             fingerprint=request.fingerprint(),
-            location=f"/v1/{table.name}/{created}",
+            location=f"/v1/{table.name}/{created.id}",
             expires=Clock() + self._settings.idempotency_seconds,
         )
         if not conn.scalar(row.on_conflict_do_nothing().returning(keys.c.key)):
