@@ -100,10 +100,9 @@ def row_controls(model: Model, dataset: DatasetDocument | None, rows: list[Json]
     return found
 
 
-def example_sentence(model: Model) -> str | None:
-    """A tagger's example as raw text; None if it reads more than one column of words."""
-    [sequence], [feature, *others] = model.example["sequences"], model.features
-    tokens = sequence[feature.name] if sequence else []
-    if others or feature.type not in ("categorical", "text"):
-        return None
-    return " ".join(tokens) if all(isinstance(token, str) for token in tokens) else None
+def reads_text(tagger: Model) -> bool:
+    """Whether raw text will do: the tagger reads one column, and that holds words."""
+    [sequence], [feature, *others] = tagger.example["sequences"], tagger.features
+    tokens = sequence[feature.name] if sequence else [""]
+    words = feature.type in ("categorical", "text") and isinstance(tokens[0], str)
+    return words and not others

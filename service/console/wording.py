@@ -6,7 +6,7 @@ import re
 from collections.abc import Callable, Sequence
 from dataclasses import dataclass
 from datetime import UTC, datetime
-from typing import Any
+from typing import Any, Literal
 
 from markupsafe import Markup, escape
 
@@ -21,27 +21,27 @@ _NOTHING = "–"
 class Metric:
     title: str
     lower_is_better: bool = False
-    #: Whether 1 is the best that it can be.
-    bounded: bool = False
+    #: How it is drawn: as a share of 1, as a size beside the baseline's, or not, having no zero.
+    scale: Literal["share", "size"] | None = "share"
 
 
 #: Of those that a model has, the first is its headline.
 METRICS = {
-    "span_f1": Metric("Span F1", bounded=True),
-    "span_precision": Metric("Span precision", bounded=True),
-    "span_recall": Metric("Span recall", bounded=True),
-    "accuracy": Metric("Accuracy", bounded=True),
-    "unseen_accuracy": Metric("Accuracy on new words", bounded=True),
-    "accuracy_and_auc": Metric("Mean of accuracy and AUC", bounded=True),
-    "roc_auc": Metric("ROC AUC", bounded=True),
-    "f1_macro": Metric("Macro F1", bounded=True),
-    "log_loss": Metric("Log loss", lower_is_better=True),
-    "rmse": Metric("RMSE", lower_is_better=True),
-    "mae": Metric("MAE", lower_is_better=True),
-    "r2": Metric("R²", bounded=True),
-    "mean_log_likelihood": Metric("Mean log-likelihood"),
-    "bic": Metric("BIC", lower_is_better=True),
-    "aic": Metric("AIC", lower_is_better=True),
+    "span_f1": Metric("Span F1"),
+    "span_precision": Metric("Span precision"),
+    "span_recall": Metric("Span recall"),
+    "accuracy": Metric("Accuracy"),
+    "unseen_accuracy": Metric("Accuracy on new words"),
+    "accuracy_and_auc": Metric("Mean of accuracy and AUC"),
+    "roc_auc": Metric("ROC AUC"),
+    "f1_macro": Metric("Macro F1"),
+    "log_loss": Metric("Log loss", lower_is_better=True, scale="size"),
+    "rmse": Metric("RMSE", lower_is_better=True, scale="size"),
+    "mae": Metric("MAE", lower_is_better=True, scale="size"),
+    "r2": Metric("R²"),
+    "mean_log_likelihood": Metric("Mean log-likelihood", scale=None),
+    "bic": Metric("BIC", lower_is_better=True, scale=None),
+    "aic": Metric("AIC", lower_is_better=True, scale=None),
 }
 VALIDATIONS = {
     "holdout": "on held-out data",
@@ -75,6 +75,11 @@ def figures_of(model: ModelSummary) -> Json:
 def metrics_in(*figures: Json) -> list[str]:
     """The metrics that any of these have, the headline first."""
     return [name for name in METRICS if any(each.get(name) is not None for each in figures)]
+
+
+def commonest_first(by_tag: Json, model: ModelSummary) -> list[tuple[str, Any]]:
+    counts = {tag: own["support"] for tag, own in figures_of(model).get("per_tag", {}).items()}
+    return sorted(by_tag.items(), key=lambda pair: -counts.get(pair[0], 0))
 
 
 def differences(algorithms: Sequence[Json]) -> list[Json]:
@@ -141,6 +146,8 @@ def ago(moment: datetime) -> str:
 
 def condition(test: Json) -> str:
     """A tree's test, with its threshold rounded for reading."""
+    if test.get("values") == []:
+        return f"{test['feature']} is any other"
     if "threshold" not in test:
         return str(test["text"])
     return f"{test['feature']} {test['operator'].replace('<=', '≤')} {test['threshold']:.6g}"

@@ -52,14 +52,19 @@ function terms(pairs, { base = 0, score }, whose) {
   return [h("small", `These take ${whose} from ${number(base)} to ${number(score)}.`), bars(shown, signed(shown))];
 }
 
+function condition({ feature, text, values: listed }) {
+  return listed?.length === 0 ? `${feature} is any other` : text.replace(" <= ", " ≤ ");
+}
+
 function reasons(explanation, whose) {
   const { contributions, path, neighbors, support_vectors: vectors, votes } = explanation;
   if (contributions) return terms(Object.entries(contributions), explanation, whose);
   if (vectors) return terms(vectors.map((v) => [`Row ${v.row} (${v.label})`, v.contribution]), explanation, whose);
   if (votes) return terms(votes.map((v, k) => [`Member ${k + 1} (${v.label})`, v.contribution]), explanation, whose);
   if (path) {
-    const steps = path.map((step) => h("li", step.text, " ", h("small", `here ${number(step.value)}`)));
-    return [h("ol", steps), h("small", `Training rows in this leaf: ${number(explanation.leaf.weight)}.`)];
+    const steps = path.map((step) => [condition(step), number(step.value)]);
+    const leaf = h("small", `The path ends in a leaf of ${number(explanation.leaf.weight)} training rows.`);
+    return [table(["Branch taken", "This row"], steps), leaf];
   }
   if (neighbors) {
     const cells = (n) => [`Row ${n.row}`, String(n.label ?? number(n.value)), number(n.distance), percent(n.weight)];
@@ -74,7 +79,7 @@ function prediction(reply, target) {
   const ranking = (probabilities ?? scores)?.[0];
   const ranked = Array.isArray(ranking) && classes.map((label, k) => [label, ranking[k]]).sort((a, b) => b[1] - a[1]);
   const favoured = explanation.label ?? (classes?.length === 2 && !densities ? classes[1] : predicted);
-  const whose = classes ? `the score for ${target ?? "component"} = ${favoured}` : "the prediction";
+  const whose = classes ? `the score for ${target ? `${target} =` : "component"} ${favoured}` : "the prediction";
   return [
     part(
       target ?? "Component",

@@ -114,7 +114,7 @@ def test_markup_in_names_labels_and_tokens_stays_text(visit, service):
     page.get_by_label(MARKUP).fill("11")
     press(page, "Predict")
     expect(page.locator(".verdict")).to_have_text("<b>1</b>")
-    expect(page.locator(".answer ol")).to_contain_text(MARKUP)
+    expect(page.locator(".answer table")).to_contain_text(MARKUP)
     expect(page.locator(".tree")).to_contain_text(MARKUP)
     expect(page.locator("main img")).to_have_count(0)
 

@@ -25,7 +25,7 @@ SHOWN = {
     "gbdt": (FRUIT, ["The first tree", "score for fruit = pear"]),
     "bernoulli_mixture": ({"features": ["wood", "ripe"]}, ["Probabilities", "wood=oak"]),
     "gmm": ({"features": ["width", "price"]}, ["Each ellipse", "How many components"]),
-    "hmm": ({}, ["Transitions", "Its likeliest token"]),
+    "hmm": ({}, ["Transitions", "likeliest values of token"]),
     "crf": ({}, ["Transitions", "Span F1", "By kind of span"]),
 }
 
