@@ -97,10 +97,12 @@ def _rows(pipeline: Pipeline, inputs: list[Tensor], binary: memoryview) -> list[
     if binary:
         raise Invalid(f"The body has {len(binary)} bytes of binary data that no input claims.")
     first, values = inputs[0], columns[inputs[0].name]
-    if len(inputs) == 1:
+    if first.shape[1:] == [0]:
+        raise first.fault("has no columns")
+    if len(inputs) == 1 and first.shape:
         features = [feature["name"] for feature in pipeline.features()]
         width = first.shape[-1] if len(first.shape) == 2 or len(features) > 1 else 1
-        if first.shape and (width != 1 or not match_names(columns, features)):
+        if width != 1 or not match_names(columns, features):
             return [values[start : start + width] for start in range(0, len(values), width or 1)]
     for tensor in inputs:
         if tensor.shape[1:] not in ([], [1]) or len(columns[tensor.name]) != len(values):

@@ -59,10 +59,12 @@ def describe(method: str) -> MethodDocument:
     return MethodDocument.model_validate(vars(facts) | derived)
 
 
-def suitable(dataset: DatasetDocument, settings: Settings, **spec: Any) -> list[str]:
-    """The methods whose defaults could train on the dataset, given these keys of a spec."""
+def suitable(
+    methods: list[str], dataset: DatasetDocument, settings: Settings, **spec: Any
+) -> list[str]:
+    """Those whose defaults could train on the dataset, given these keys of a spec."""
     found, refusals = [], []
-    for method in METHODS:
+    for method in methods:
         request = {"dataset": dataset.id, "algorithm": {"type": method}, **spec}
         try:
             make_plan(TrainSpec.model_validate(request), dataset, settings)
@@ -88,7 +90,7 @@ def list_algorithms(
     methods = [method for method in METHODS if task is None or task in ESTIMATORS[method]]
     if dataset is not None:
         given = {key: value for key, value in {"task": task, "target": target}.items() if value}
-        methods = suitable(get_dataset(db, dataset), settings, **given)
+        methods = suitable(methods, get_dataset(db, dataset), settings, **given)
     elif target is not None:
         raise Invalid("The option 'target' names a column, so it needs the option 'dataset'.")
     return Page(items=list(map(describe, methods)), next=None)

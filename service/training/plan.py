@@ -45,6 +45,13 @@ def make_plan(spec: TrainSpec, dataset: DatasetDocument, settings: Settings) -> 
     task = _task(spec, target, tasks, warnings)
     if target:
         _check_target(target, task, settings)
+        if task == "classification" and target.distinct > max(
+            dataset.n_rows / 2, _MOST_NUMBERED_CLASSES
+        ):
+            warnings.append(
+                f"'{target.name}' has {target.distinct:,} classes in {dataset.n_rows:,} rows, so "
+                "there is little to learn each from. Is it the column to predict?"
+            )
     weights = _weights(spec, columns, target)
     taken = [column.name for column in (target, weights) if column]
     base = Recipe(

@@ -222,6 +222,8 @@ class Encoder:
 
     def warnings(self, surprises: Surprises) -> list[str]:
         """What was done about each surprise."""
+        if surprises.gaps and self.reader.sparse_range:
+            return [f"As in a LIBSVM file, a missing value is 0: {listing(surprises.gaps)}."]
         filled = {column.name for column in self.reader.numbers if self.encoding.one_hot}
         unknown = "It counts as none of the known categories." if self.encoding.one_hot else ""
         unknown = unknown or "The model's rule for a missing value was used."

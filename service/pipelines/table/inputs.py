@@ -142,7 +142,7 @@ class Reader:
 
     def read_rows(self, rows: Sequence[Any], surprises: Surprises) -> Cells:
         if self.sparse_range:
-            return self.read_sparse(self._sparse_rows(rows), self.sparse_range.start)
+            return self.read_sparse(self._sparse_rows(rows, surprises), self.sparse_range.start)
         try:
             picked = self._arrays(rows) if type(rows[0]) is list else list(map(self._by_name, rows))
         except (LookupError, TypeError):
@@ -224,7 +224,7 @@ class Reader:
             surprises.gaps[column.name] += values.null_count()
         return codes.fill_null(UNSEEN).to_numpy()
 
-    def _sparse_rows(self, rows: Sequence[Any]) -> Matrix:
+    def _sparse_rows(self, rows: Sequence[Any], surprises: Surprises) -> Matrix:
         wanted = self.sparse_range
         indices: list[int] = []
         values: list[Any] = []
@@ -246,6 +246,8 @@ class Reader:
                     continue
                 if type(cell) is not float or cell - cell:
                     [cell] = _parse(cell_parser(str(index), NUMBER), [cell], number)
+                    if cell is None:
+                        surprises.gaps[str(index)] += 1
                 if cell:
                     indices.append(index - wanted.start)
                     values.append(cell)

@@ -20,7 +20,7 @@ from service.errors import Invalid, listing
 from service.pipelines.base import Outcome, Pipeline, Recipe
 from service.pipelines.table.encoder import MOST_CATEGORIES, Encoder, read
 from service.pipelines.table.importances import column_importances
-from service.pipelines.table.inputs import Surprises
+from service.pipelines.table.inputs import Surprises, absent
 from service.pipelines.table.metrics import Clustered
 from service.pipelines.table.target import Target, row_weights
 
@@ -180,6 +180,8 @@ class TablePipeline(Pipeline):
 
     def reply(self, rows: Sequence[Any] | pl.DataFrame, explain: bool = False) -> Json:
         if not len(rows):
+            if isinstance(rows, pl.DataFrame) and not rows.width:
+                raise absent(list(self.encoder.rules), (), "The table")
             shape = self.reply(**self.example(), explain=explain)
             return {name: part if name == "classes" else [] for name, part in shape.items()}
         reader, surprises = self.encoder.reader, Surprises()

@@ -124,6 +124,8 @@ def test_mlservers_numpy_codec_gets_every_output_for_flat_or_nested_data(client,
         ({"shape": [10**15, 2]}, 413, "over the limit"),
         ({"data": [[1], [2]]}, 422, "does not match its shape"),
         ({"data": None, "parameters": {"binary_data_size": 16}}, 422, "0 bytes left"),
+        ({"shape": [], "data": [1]}, 422, "lacks the features"),
+        ({"shape": [3, 0], "data": []}, 422, "has no columns"),
         ({"datatype": "FP128"}, 422, "datatype"),
     ],
 )

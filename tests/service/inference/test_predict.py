@@ -68,6 +68,11 @@ def test_a_wrong_request_names_its_fault(client, model, body, cause):
     assert cause in refusal(post(client, model, json=body))
 
 
+@pytest.mark.parametrize("text", ["w,t\n1,2\n", "a,b,c\n1,2,oak\n", "1,2,oak\n3,4,elm\n"])
+def test_a_file_without_the_features_is_refused(client, model, text):
+    assert "'wood'. Give every feature" in refusal(post(client, model, content=text))
+
+
 def test_extreme_numbers_never_give_nan(client, model):
     reply = post(client, model, json={"rows": [[1.7e308, -1.7e308, "oak"]]})
     assert "too large" in reply.text or ok(reply)["probabilities"] == [[0, 1]]

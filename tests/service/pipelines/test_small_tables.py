@@ -4,7 +4,7 @@ import numpy as np
 import pytest
 
 from tests.algorithms.textbook import example
-from tests.support.pipelines import trained
+from tests.support.pipelines import dataset_of, trained
 
 
 @pytest.mark.parametrize(
@@ -54,3 +54,15 @@ def test_weights_that_leave_one_class_are_named_as_the_cause():
     table = {"x": [1, 2, 3], "w": [1, 1, 0], "y": ["a", "a", "b"]}
     with pytest.raises(ValueError, match=r"only one class in 'y', 'a'.* weight of 0"):
         trained(table, "knn", target="y", weights="w")
+
+
+def test_a_missing_libsvm_feature_is_0_with_a_warning():
+    data = dataset_of("1 1:1 2:1\n-1 1:-1 2:3\n", format="libsvm")
+    reply = trained(data, "logistic_regression").pipeline.reply([{"1": 1, "2": None}, {"1": 1}])
+    assert reply["probabilities"][0].tolist() == reply["probabilities"][1].tolist()
+    assert reply["warnings"] == ["As in a LIBSVM file, a missing value is 0: '2'."]
+
+
+def test_a_target_with_a_class_for_each_row_is_questioned():
+    model = trained({"x": range(30), "y": [f"c{k}" for k in range(30)]}, "knn", target="y")
+    assert "30 classes in 30 rows" in model.report.warnings[0]
