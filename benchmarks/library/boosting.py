@@ -55,29 +55,30 @@ ROWS = [
     ),
 ]
 
-#: What the data is, its maker, and the rounds.
+#: What the data is, its maker, the rounds, and what is timed.
 _SHAPES = [
-    ("100 × 10", partial(data.nonlinear, 100, 10, test=100), 100),
-    ("5k × 20", partial(data.nonlinear, 5000, 20), 100),
-    ("100k × 20", partial(data.nonlinear, 100_000, 20, test=100_000), 100),
-    ("1M × 20", partial(data.nonlinear, 1_000_000, 20, test=1_000_000), 30),
-    ("wide, 2k × 2k", partial(data.nonlinear, 2000, 2000, test=2000), 10),
-    ("30 classes, 50k × 20", partial(data.nonlinear, 50_000, 20, 30), 10),
-    ("word counts, 100k × 50k", partial(data.words, 100_000, 50_000), 30),
+    ("100 × 10", partial(data.nonlinear, 100, 10, test=100), 100, (fit, predict)),
+    ("5k × 20", partial(data.nonlinear, 5000, 20), 100, (fit,)),
+    ("100k × 20", partial(data.nonlinear, 100_000, 20), 50, (fit,)),
+    ("1M × 20", partial(data.nonlinear, 1_000_000, 20), 20, (fit,)),
+    ("1M × 20", partial(data.nonlinear, 20_000, 20, test=1_000_000), 30, (predict,)),
+    ("wide, 2k × 2k", partial(data.nonlinear, 2000, 2000, test=2000), 5, (fit, predict)),
+    ("30 classes, 30k × 20", partial(data.nonlinear, 30_000, 20, 30), 5, (fit, predict)),
+    ("word counts, 50k × 20k", partial(data.words, 50_000, 20_000), 10, (fit, predict)),
 ]
 _CODED = {"categorical_features": list(range(20))}
-_LOSSES = {"squared_error": "l2", "absolute_error": "l1", "huber": "huber", "quantile": "quantile"}
+_LOSSES = {"squared_error": "l2", "absolute_error": "l1", "huber": "huber"}
 
 SWEEP = [
     *(
         Case(
-            work=f"{action.__name__}, {shape}",
+            work=f"{action.__name__}, {rounds} rounds, {shape}",
             data=maker,
             ours=action(_ours(rounds=rounds)),
             peers=_peers(action, rounds=rounds),
         )
-        for shape, maker, rounds in _SHAPES
-        for action in (fit, predict)
+        for shape, maker, rounds, actions in _SHAPES
+        for action in actions
     ),
     *(
         Case(

@@ -44,14 +44,14 @@ ROWS = [
     ),
 ]
 
-#: What the data is, its maker, and the solvers that suit it.
+#: What the data is, its maker, and the fastest of scikit-learn's solvers on it.
 _SHAPES = [
     ("100 × 10", partial(data.linear, 100, 10), ("lbfgs", "liblinear")),
-    ("100k × 20", partial(data.blobs, 100_000, 20), ("lbfgs", "newton-cholesky")),
-    ("1M × 20", partial(data.linear, 1_000_000, 20), ("lbfgs", "newton-cholesky")),
-    ("wide, 2k × 5k", partial(data.linear, 2000, 5000, test=2000), ("lbfgs", "newton-cg")),
-    ("100 classes, 30k × 20", partial(data.linear, 30_000, 20, 100), ("lbfgs", "newton-cg")),
-    ("words, 100k × 50k", partial(data.words, 100_000, 50_000), ("newton-cg", "lbfgs")),
+    ("100k × 20", partial(data.blobs, 100_000, 20), ("newton-cholesky",)),
+    ("1M × 20", partial(data.linear, 1_000_000, 20), ("lbfgs",)),
+    ("wide, 2k × 5k", partial(data.linear, 2000, 5000, test=2000), ("lbfgs",)),
+    ("100 classes, 30k × 20", partial(data.linear, 30_000, 20, 100), ("lbfgs",)),
+    ("words, 100k × 50k", partial(data.words, 100_000, 50_000), ("newton-cg",)),
     ("words, 20 classes, 20k × 30k", partial(data.words, 20_000, 30_000, 20), ("newton-cg",)),
 ]
 
@@ -76,8 +76,8 @@ SWEEP = [
     ),
     *(
         Case(
-            work=f"{solver}, 20k × 20",
-            data=partial(data.blobs, 20_000, 20),
+            work=f"{solver}, 5k × 20",
+            data=partial(data.blobs, 5000, 20),
             ours=fit(LOGISTIC(solver=solver)),
         )
         for solver in ("lbfgs", "newton", "gd", "gis", "iis")

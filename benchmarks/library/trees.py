@@ -30,15 +30,22 @@ ROWS = [
     ),
 ]
 
-_SHAPES = {
-    "100 × 10": partial(data.nonlinear, 100, 10, test=100),
-    "1M × 8": partial(data.nonlinear, 1_000_000, 8, test=1_000_000),
-    "wide, 1k × 2k": partial(data.nonlinear, 1000, 2000, test=1000),
-    "50 classes, 30k × 20": partial(data.nonlinear, 30_000, 20, 50),
-    "few values, 100k × 20": partial(data.categorical, 100_000, 20),
-    "word counts, 10k × 20k": partial(data.words, 10_000, 20_000),
-}
-_MEDIUM = partial(data.nonlinear, 50_000, 20)
+_TINY = partial(data.nonlinear, 100, 10, test=100)
+_MEDIUM = partial(data.nonlinear, 30_000, 20)
+_WIDE = partial(data.nonlinear, 1000, 2000, test=1000)
+_WORDS = partial(data.words, 10_000, 20_000)
+#: What the data is, its maker, and what is timed on it.
+_SHAPES = [
+    ("100 × 10", _TINY, (fit, predict)),
+    ("1M × 3", partial(data.nonlinear, 1_000_000, 3), (fit,)),
+    ("1M × 8", partial(data.nonlinear, 20_000, 8, test=1_000_000), (predict,)),
+    ("wide, 1k × 2k", _WIDE, (fit, predict)),
+    ("50 classes, 20k × 20", partial(data.nonlinear, 20_000, 20, 50), (fit,)),
+    ("few values, 100k × 20", partial(data.categorical, 100_000, 20), (fit,)),
+    ("word counts, 10k × 20k", _WORDS, (fit, predict)),
+]
+_FEW_STUMPS = model("algorithms:AdaBoostClassifier", n_estimators=10)
+_PEER_FEW_STUMPS = model("sklearn.ensemble:AdaBoostClassifier", n_estimators=10, random_state=0)
 
 SWEEP = [
     Case(
@@ -47,18 +54,21 @@ SWEEP = [
         ours=action(ours),
         peers={"scikit-learn": action(peer)},
     )
-    for name, ours, peer in (("CART", CART, PEER_CART), ("AdaBoost", STUMPS, PEER_STUMPS))
-    for shape, maker in _SHAPES.items()
-    for action in (fit, predict)
+    for name, ours, peer in (
+        ("CART", CART, PEER_CART),
+        ("AdaBoost, 10 stumps", _FEW_STUMPS, _PEER_FEW_STUMPS),
+    )
+    for shape, maker, actions in _SHAPES
+    for action in actions
 ] + [
     Case(
-        work="CART, pruned by cross-validation against unpruned, 50k × 20",
+        work="CART, pruned by cross-validation against unpruned, 30k × 20",
         data=_MEDIUM,
         ours=fit(model("algorithms:DecisionTreeClassifier")),
         peers={"scikit-learn": fit(PEER_CART)},
     ),
     Case(
-        work="C4.5 against entropy splits, 50k × 20",
+        work="C4.5 against entropy splits, 30k × 20",
         data=_MEDIUM,
         ours=fit(model("algorithms:DecisionTreeClassifier", method="c45", alpha=0)),
         peers={
@@ -66,8 +76,8 @@ SWEEP = [
         },
     ),
     Case(
-        work="CART, regression, 50k × 20",
-        data=partial(data.regression, 50_000, 20),
+        work="CART, regression, 30k × 20",
+        data=partial(data.regression, 30_000, 20),
         quality="R²",
         ours=fit(model("algorithms:DecisionTreeRegressor", alpha=0)),
         peers={"scikit-learn": fit(model("sklearn.tree:DecisionTreeRegressor"))},
