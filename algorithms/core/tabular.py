@@ -18,6 +18,7 @@ from sklearn.utils.validation import check_array, check_is_fitted, validate_data
 from algorithms.core.arrays import Array, Json, Matrix, plain
 from algorithms.core.catalogue import Encoding, Task
 from algorithms.core.estimator import Estimator
+from algorithms.core.finite import non_finite
 from algorithms.core.names import Feature, Names
 from algorithms.core.saved import Saved, require
 from algorithms.core.threads import run_blocks
@@ -50,9 +51,9 @@ def kernel_form(X: Matrix) -> Matrix:
     return X
 
 
-def _total(start: int, stop: int, values: Array) -> float:
-    with np.errstate(over="ignore", invalid="ignore"):
-        return float(values[start:stop].sum())
+def _is_finite_column(y: Any, n_rows: int) -> bool:
+    numeric = type(y) is np.ndarray and y.shape == (n_rows,) and y.dtype.kind in "iubf"
+    return numeric and (y.dtype.kind != "f" or bool(np.isfinite(y).all()))
 
 
 def checked_weights(sample_weight: Any, n_rows: int) -> Array | None:
@@ -99,24 +100,43 @@ class TableEstimator(Estimator):
         """The library parameters that tell this estimator what kind of feature each column is."""
         return {}
 
-    def _validated(self, *data: Any, **options: Any) -> Any:
+    def _validated(self, *data: Any, reset: bool = True, **options: Any) -> Any:
+        """X, or X and y, as scikit-learn's checks leave them. On a small table those cost more than
+        the work, so arrays that they would not touch go past them."""
+        if self._is_ready(*data) and (reset or data[0].shape[1] == self.n_features_in_):
+            if reset:
+                self.n_features_in_: int = data[0].shape[1]
+            return data if len(data) > 1 else data[0]
         options |= {"accept_sparse": self.accepts_sparse and "csr", "dtype": np.float64}
-        return validate_data(self, *data, ensure_all_finite=False, order="C", **options)
+        return validate_data(
+            self, *data, reset=reset, ensure_all_finite=False, order="C", **options
+        )
+
+    def _is_ready(self, X: Any, *targets: Any) -> bool:
+        known = type(X) is np.ndarray or (self.accepts_sparse and type(X) is sparse.csr_array)
+        return (
+            known
+            and X.dtype == np.float64
+            and X.ndim == 2
+            and 0 not in X.shape
+            and not hasattr(self, "feature_names_in_")
+            and all(_is_finite_column(y, X.shape[0]) for y in targets)
+        )
 
     def _finite(self, X: Matrix) -> Matrix:
         X = kernel_form(X)
         values = X.data if sparse.issparse(X) else X.reshape(-1)
-        # A finite sum clears every value in one parallel pass; only a doubt costs a second.
-        if not np.isfinite(sum(run_blocks(_total, values.size, values, grain=1 << 18))):
-            if np.isinf(values).any():
-                raise ValueError("Input X contains infinity.")
-            if not self.accepts_nan and np.isnan(values).any():
-                raise ValueError(f"Input X contains NaN, which {type(self).__name__} cannot use.")
+        found = run_blocks(non_finite, values.size, values, grain=1 << 18)
+        if any(infinity for infinity, _ in found):
+            raise ValueError("Input X contains infinity.")
+        if not self.accepts_nan and any(nan for _, nan in found):
+            raise ValueError(f"Input X contains NaN, which {type(self).__name__} cannot use.")
         return X
 
     def _rows(self, X: Any) -> Matrix:
         """Check rows that a fitted estimator is asked about."""
-        check_is_fitted(self)
+        if not self.__sklearn_is_fitted__():
+            check_is_fitted(self)  # for its error
         return self._finite(self._validated(X, reset=False))
 
     def _training_rows(self, X: Any, sample_weight: Any) -> tuple[Matrix, Array | None]:
@@ -129,7 +149,7 @@ class TableEstimator(Estimator):
         return {"n_features": self.n_features_in_}
 
     def _restore_inputs(self, saved: Saved) -> None:
-        self.n_features_in_: int = saved.integer("n_features", 1)
+        self.n_features_in_ = saved.integer("n_features", 1)
 
     def __sklearn_tags__(self) -> Any:
         tags = super().__sklearn_tags__()

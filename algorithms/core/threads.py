@@ -13,10 +13,7 @@ from functools import cache
 from itertools import pairwise
 from typing import Any, TypeVar, cast
 
-import numpy as np
 from threadpoolctl import ThreadpoolController
-
-from algorithms.core.arrays import Array
 
 Item = TypeVar("Item")
 Result = TypeVar("Result")
@@ -88,25 +85,6 @@ def run_blocks(
         return [function(0, n, *arguments)]
     edges = [n * block // n_blocks for block in range(n_blocks + 1)]
     return run_each(lambda block: function(*block, *arguments), pairwise(edges))
-
-
-def run_team(function: Callable[..., Result], size: int, *arguments: Any) -> Result:
-    """Call `function(member, size, gate, *arguments)` on `size` threads that all run at once.
-
-    This is for steps too short to hand out from Python: the members stay inside one kernel and meet
-    at `barrier.meet(gate, size)`. The kernel must not raise. Returns the result of member 0.
-    """
-    gate: Array = np.zeros(1, np.int64)
-    others = [
-        threading.Thread(target=function, args=(member, size, gate, *arguments), daemon=True)
-        for member in range(1, size)
-    ]
-    for thread in others:
-        thread.start()
-    result = function(0, size, gate, *arguments)
-    for thread in others:
-        thread.join()
-    return result
 
 
 @cache

@@ -66,6 +66,6 @@ def test_kernels_run_where_no_cache_can_be_written(package, tmp_path):
 def test_checking_bounds_has_a_cache_of_its_own(monkeypatch):
     def key(checked):
         monkeypatch.setattr(jit.numba.config, "BOUNDSCHECK", checked)
-        return jit.source_key.__wrapped__("algorithms.core.barrier")
+        return jit.source_key.__wrapped__("algorithms.core.rows")
 
     assert key(0) == key(0) != key(1)

@@ -1,14 +1,11 @@
 import threading
 from concurrent.futures import ThreadPoolExecutor
 
-import numpy as np
 import pytest
 from threadpoolctl import threadpool_info
 
 from algorithms.core import threads
-from algorithms.core.barrier import meet
-from algorithms.core.jit import kernel
-from algorithms.core.threads import run_blocks, run_each, run_team, serial_blas, thread_count
+from algorithms.core.threads import run_blocks, run_each, serial_blas, thread_count
 
 
 @pytest.fixture(autouse=True)
@@ -63,24 +60,6 @@ def test_many_callers_share_the_pool():
     with ThreadPoolExecutor(8) as callers:
         sums = callers.map(lambda n: sum(run_each(abs, range(n))), range(50))
     assert list(sums) == [n * (n - 1) // 2 for n in range(50)]
-
-
-@kernel
-def _lockstep(member, size, gate, rounds, board, sums):
-    for step in range(rounds):
-        board[member] = step
-        meet(gate, size)
-        for other in range(size):
-            sums[member] += board[other] == step
-        meet(gate, size)
-    return member
-
-
-@pytest.mark.parametrize("size", [1, 2, 3])
-def test_no_member_of_a_team_passes_the_barrier_before_all_have_reached_it(size):
-    board, sums = np.full(size, -1), np.zeros(size, np.int64)
-    assert run_team(_lockstep, size, 100, board, sums) == 0
-    assert sums.tolist() == [100 * size] * size
 
 
 def test_blas_is_serial_only_inside_the_block():
