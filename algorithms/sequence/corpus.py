@@ -3,6 +3,7 @@
 from collections.abc import Mapping, Sequence
 from dataclasses import dataclass
 from itertools import accumulate, chain, pairwise
+from operator import itemgetter
 from typing import Any
 
 import numpy as np
@@ -82,6 +83,10 @@ def as_corpus(X: Any, names: Sequence[str] | None = None, *, rows: bool = True) 
     """
     if isinstance(X, Corpus):
         return X
+    if isinstance(X, np.ndarray) and X.ndim > 1 and X.size:
+        # Sequences of one length are flat columns already.
+        edges = np.arange(len(X) + 1) * X.shape[1]
+        return _named(list(X.reshape(edges[-1], -1).T), edges, names)
     sequences = list(X)
     for number, sequence in enumerate(sequences):
         if isinstance(sequence, str | bytes) or not hasattr(sequence, "__len__"):
@@ -89,10 +94,13 @@ def as_corpus(X: Any, names: Sequence[str] | None = None, *, rows: bool = True) 
                 f"X must be a list of sequences, each a list of tokens, but X[{number}] is "
                 f"{sequence!r:.40}."
             )
-    if any(isinstance(sequence, Mapping) for sequence in sequences):
+    if any(issubclass(kind, Mapping) for kind in set(map(type, sequences))):
         return _from_mappings(sequences, names)
     edges = edges_of(map(len, sequences))
-    columns = _columns([sequence for sequence in sequences if len(sequence)], rows)
+    return _named(_columns([one for one in sequences if len(one)], rows), edges, names)
+
+
+def _named(columns: list[Column], edges: Array, names: Sequence[str] | None) -> Corpus:
     if names is None:
         names = ["token"] if len(columns) == 1 else [f"x{n}" for n in range(len(columns))]
     if edges[-1] == 0:
@@ -116,7 +124,7 @@ def _columns(sequences: list[Any], rows: bool) -> list[Column]:
             "The tokens have different numbers of columns. For tokens that are lists of feature "
             'names, use a CRF with feature_set="given".'
         )
-    return [[token[n] for token in tokens] for n in range(len(tokens[0]))]
+    return [list(map(itemgetter(n), tokens)) for n in range(len(tokens[0]))]
 
 
 def _from_mappings(sequences: list[Any], names: Sequence[str] | None) -> Corpus:

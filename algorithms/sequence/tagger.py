@@ -102,16 +102,17 @@ class Tagger(Estimator):
         corpus = self._read(X, None)
         if not corpus.n_tokens:
             raise ValueError("There are no tokens to learn from.")
-        tags = [None] * corpus.n_tokens if y is None else flat_tags(y, corpus.edges)
+        tags = [] if y is None else flat_tags(y, corpus.edges)
         weights = checked_weights(sample_weight, len(corpus))
         if weights is not None and not weights.all():
             corpus, kept = corpus.take(np.flatnonzero(weights))
-            return self.fit(corpus, corpus.split([tags[t] for t in kept]), weights[weights > 0])
+            y = corpus.split([tags[t] for t in kept]) if tags else None
+            return self.fit(corpus, y, weights[weights > 0])
         self.columns_ = list(corpus.columns)
         self._name_tags(self._tag_set(ordered(set(tags))))
         if len(self.tags_) > MAX_TAGS:
             raise ValueError(f"There are {len(self.tags_)} tags, and the limit is {MAX_TAGS}.")
-        path = self.encode_tags(tags)
+        path = self.encode_tags(tags) if tags else np.broadcast_to(np.int32(-1), corpus.n_tokens)
         self.scheme_ = self._choose_scheme(path, corpus.edges)
         self._fit(corpus, path, weights)
         if self.scheme_ and (slips := self.scheme_.slips(path, corpus.edges)):

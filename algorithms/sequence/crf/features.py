@@ -23,14 +23,17 @@ _NO_ROOM = np.empty(0, np.int64)
 _BATCH_KEYS = 1 << 17
 
 
-class _Cells(dict[Any, bytes]):
-    """The packed codes of a cell's views. It keeps those of known cells only, so it is bounded."""
+class _Cells(dict[Any, str]):
+    """The codes of a cell's views, packed as text, which joins faster than bytes do.
+
+    It keeps those of known cells only, so serving cannot make it grow without bound.
+    """
 
     def __init__(self, views: Sequence[str], codes: dict[str, int]) -> None:
         self.views: list[Callable[[str], str | None]] = [VIEWS[view] for view in views]
         self.codes, self.learning = codes, False
 
-    def __missing__(self, cell: Any) -> bytes:
+    def __missing__(self, cell: Any) -> str:
         if isinstance(cell, float) and cell.is_integer():
             cell = int(cell)
         text, codes = "" if cell is None or cell != cell else str(cell), self.codes
@@ -39,7 +42,7 @@ class _Cells(dict[Any, bytes]):
             row = [ABSENT if one is None else codes.setdefault(one, len(codes)) for one in seen]
         else:
             row = [codes.get(one, ABSENT) for one in seen]
-        packed = struct.pack(f"{len(row)}i", *row)
+        packed = struct.pack(f"{len(row)}i", *row).decode("latin-1")
         if self.learning or text in codes:
             self[cell] = packed
         return packed
@@ -119,7 +122,8 @@ class TemplateObserver:
         packed = bytearray()
         for name, cells in self._cells.items():
             try:
-                packed += b"".join(map(cells.__getitem__, as_list(corpus.columns[name])))
+                rows = map(cells.__getitem__, as_list(corpus.columns[name]))
+                packed += "".join(rows).encode("latin-1")
             except TypeError:
                 raise ValueError(f"Column '{name}' must hold text or numbers.") from None
         n_tokens = corpus.n_tokens

@@ -16,7 +16,7 @@ from scipy.special import xlogy
 from algorithms.core.arrays import Array, Json, plain
 from algorithms.core.saved import Saved, require
 from algorithms.mixture.gaussians import CovarianceType, Gaussians, Scatter
-from algorithms.sequence.corpus import Corpus, as_list, ordered, real_matrix, saved_symbols
+from algorithms.sequence.corpus import Column, Corpus, as_list, ordered, real_matrix, saved_symbols
 from algorithms.sequence.hmm.kernels import add_rows
 from algorithms.sequence.hmm.unseen import Guesser
 from algorithms.sequence.lattice import padded, width_of
@@ -48,6 +48,12 @@ def saved_probabilities(saved: Saved, name: str, *shape: int) -> Array:
     return rows
 
 
+def _small_whole_numbers(cells: Column) -> bool:
+    """Whether a table from each number to its code is the quicker way to read a column."""
+    whole = isinstance(cells, np.ndarray) and cells.dtype in (np.int32, np.int64) and cells.size
+    return bool(whole and 0 <= cells.min() <= cells.max() < cells.size)
+
+
 class Vocabulary:
     """The symbols of a column. After their codes come one for unseen and one for missing."""
 
@@ -65,7 +71,12 @@ class Vocabulary:
         return cls(column, list(map(int, symbols)) if whole else symbols)
 
     def read(self, corpus: Corpus) -> Array:
-        cells = as_list(corpus.columns[self.column])
+        cells = corpus.columns[self.column]
+        if _small_whole_numbers(cells):
+            codes = [self.codes.get(number, self.unseen) for number in range(cells.max() + 1)]
+            found: Array = np.array(codes, np.int32)[cells]
+            return found
+        cells = as_list(cells)
         try:
             return np.fromiter(
                 map(self.codes.get, cells, repeat(self.unseen)), np.int32, len(cells)

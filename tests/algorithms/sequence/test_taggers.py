@@ -164,3 +164,12 @@ def test_taggers_work_in_scikit_learns_search():
 def test_bad_input_is_refused_with_its_cause(kind, X, y, cause):
     with pytest.raises(ValueError, match=cause):
         kind().fit(X, y)
+
+
+@pytest.mark.parametrize("kind", [CRF, HMM])
+def test_an_array_of_sequences_is_read_as_lists_are(kind):
+    X = np.random.default_rng(0).integers(5, size=(20, 6, 2))
+    y = X[..., 0] % 2
+    later = X + np.arange(6)[:, None] % 2 * 3
+    arrays, lists = kind().fit(X, y), kind().fit(X.tolist(), y.tolist())
+    assert arrays.tag(later) == lists.tag(later.tolist())

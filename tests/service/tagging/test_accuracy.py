@@ -35,7 +35,16 @@ def test_chunks_from_words_and_parts_of_speech(client):
 
 def test_chinese_is_cut_into_words(client):
     model, metrics = trained(client, CHINESE, "crf", {"segment": True})
-    assert metrics["span_f1"] >= 0.92
+    assert metrics["span_f1"] >= 0.925  # CRFsuite, with a window of five characters, has 0.924.
     spans = tag(client, model, text="他们在北京学习历史。")["spans"]
     assert "".join(span["text"] for span in spans) == "他们在北京学习历史。"
     assert [span["text"] for span in spans][-4:] == ["北京", "学习", "历史", "。"]
+
+
+@pytest.mark.parametrize(
+    ("files", "crfsuite"),
+    [(("wnut17-train.conll.gz", "wnut17-test.conll"), 0.145), (CHINESE, 0.651)],
+    ids=["wnut17", "chinese"],
+)
+def test_entities_as_well_as_crfsuite_with_word_affix_and_case_features(client, files, crfsuite):
+    assert trained(client, files, "crf")[1]["span_f1"] >= crfsuite
