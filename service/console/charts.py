@@ -38,9 +38,10 @@ class Axis:
         if high - low <= max(abs(high) * 1e-9, 1 / _LARGEST):
             margin = max(abs(high) / 10, 1.0)
             low, high = low - margin, high + margin
-        rough = (high - low) / _TICKS
+        counts = high - low > 1 and (values == values.round()).all()
+        rough = max((high - low) / _TICKS, 1 if counts else 0)
         unit = 10.0 ** math.floor(math.log10(rough))
-        steps = (1, 2, 5, 10) if (values == values.round()).all() else (1, 2, 2.5, 5, 10)
+        steps = (1, 2, 5, 10) if counts else (1, 2, 2.5, 5, 10)
         step = next(unit * size for size in steps if unit * size >= rough * (1 - 1e-9))
         first, last = math.floor(low / step + 1e-9), math.ceil(high / step - 1e-9)
         return cls([k * step for k in range(first, last + 1)])

@@ -48,7 +48,8 @@ def _listed(schema: Json) -> list[Any]:
 def _control(key: str, schema: Json) -> Control:
     parts, default = list(_alternatives(schema)), schema.get("default")
     description = schema.get("description", "")
-    placeholder = "default" if default is None else label(default)
+    unset = "a JSON array" if parts[0].get("type") == "array" else "default"
+    placeholder = unset if default is None else label(default)
     listed = [value for part in parts for value in _listed(part)]
     if all(map(_listed, parts)):
         choices = {json.dumps(value): label(value) for value in listed if value != default}
@@ -79,7 +80,7 @@ def row_controls(model: Model, dataset: DatasetDocument | None, rows: list[Json]
 
     They hold a real row if there is one, since the model's example is made of means.
     """
-    [example], importances = rows or model.example["rows"], model.importances or {}
+    example, importances = (rows or model.example["rows"])[0], model.importances or {}
     seen = {column.name: column.commonest for column in dataset.columns} if dataset else {}
     found = []
     for feature in sorted(model.features, key=lambda each: -importances.get(each.name, 0)):
@@ -98,6 +99,12 @@ def row_controls(model: Model, dataset: DatasetDocument | None, rows: list[Json]
             )
         )
     return found
+
+
+def example_sequence(tagger: Model, rows: list[Json]) -> Json:
+    """The dataset's first tokens if there are any, or else the model's example."""
+    real = {feature.name: [row.get(feature.name) for row in rows] for feature in tagger.features}
+    return real if rows else tagger.example["sequences"][0]
 
 
 def reads_text(tagger: Model) -> bool:

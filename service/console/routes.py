@@ -112,7 +112,7 @@ async def model_page(request: Request, ref: str, db: Db, cache: Cache) -> Respon
             model=model,
             learned=loaded.pipeline.describe(),
             dataset=dataset,
-            rows=store.preview(db, dataset.id, 0, 1) if dataset else [],
+            rows=store.preview(db, dataset.id, 0, _PREVIEW_ROWS) if dataset else [],
             datasets=store.list_datasets(db, _ITEMS_A_PAGE, None)[0],
             versions=versions,
             older=older,

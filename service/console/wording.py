@@ -96,9 +96,9 @@ def differences(algorithms: Sequence[Json]) -> list[Json]:
     ]
 
 
-def label(value: object) -> str:
+def label(value: object, indent: int | None = None) -> str:
     """A cell, class or parameter in full, spelled as the API spells it."""
-    return value if isinstance(value, str) else json.dumps(value, ensure_ascii=False)
+    return value if isinstance(value, str) else json.dumps(value, ensure_ascii=False, indent=indent)
 
 
 def number(value: object) -> str:
@@ -126,8 +126,9 @@ def counted(amount: float, noun: str) -> str:
     return f"{text} {noun if amount == 1 else plural}"
 
 
-def percent(share: float) -> str:
-    return "<0.1%" if 0 < share < 0.001 else f"{share:.1%}"
+def percent(share: float, decimals: int = 1) -> str:
+    least = 0.1 ** (decimals + 2)
+    return f"<{least:.{decimals}%}" if 0 < share < least else f"{share:.{decimals}%}"
 
 
 def duration(seconds: float | None) -> str:

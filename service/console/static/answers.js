@@ -59,7 +59,7 @@ function condition({ feature, text, values: listed }) {
 function reasons(explanation, whose) {
   const { contributions, path, neighbors, support_vectors: vectors, votes } = explanation;
   if (contributions) return terms(Object.entries(contributions), explanation, whose);
-  if (vectors) return terms(vectors.map((v) => [`Row ${v.row} (${v.label})`, v.contribution]), explanation, whose);
+  if (vectors) return terms(vectors.map((v) => [`Training row ${v.row} (${v.label})`, v.contribution]), explanation, whose);
   if (votes) return terms(votes.map((v, k) => [`Member ${k + 1} (${v.label})`, v.contribution]), explanation, whose);
   if (path) {
     const steps = path.map((step) => [condition(step), number(step.value)]);

@@ -2,8 +2,13 @@
 
 const UNREACHABLE = "The service did not answer. Check that it is running, and try again.";
 
+/** A label may be an integer too long for a JavaScript number; it then stays as it was written. */
+function exact(_, value, { source = "" } = {}) {
+  return /^-?\d+$/.test(source) && !Number.isSafeInteger(value) ? source : value;
+}
+
 function outcome(status, text) {
-  if (status < 400) return text ? JSON.parse(text) : null;
+  if (status < 400) return text ? JSON.parse(text, exact) : null;
   if (status === 401) throw new Error("You are signed out. Reload the page to sign in again.");
   // A proxy's refusal is no problem document.
   const detail = text.startsWith("{") && JSON.parse(text).detail;

@@ -46,9 +46,9 @@ function track(start, width, negative) {
   return svg;
 }
 
-/** Bars from a common zero, for pairs of a name and a value. */
+/** Bars from a common zero, for pairs of a name and a value. Percentages are drawn out of 100. */
 export function bars(pairs, format = number) {
-  const ends = [0, ...pairs.map(([, value]) => value)];
+  const ends = [0, format === percent ? 1 : 0, ...pairs.map(([, value]) => value)];
   const low = Math.min(...ends);
   const span = (Math.max(...ends) - low) / 100 || 1;
   const rows = pairs.flatMap(([name, value]) => [

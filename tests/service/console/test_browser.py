@@ -155,7 +155,8 @@ def test_a_running_job_shows_its_progress_and_can_be_cancelled(visit, service):
     spec = {"dataset": upload(service.client, orchard()), "target": "price", "algorithm": slow}
     job = ok(service.client.post("/v1/train", json=spec))
     page = visit(service, f"/console/jobs/{job['id']}")
-    expect(page.locator(".reading")).to_contain_text("objective")
+    expect(page.locator(".stage")).to_have_text("validating")
+    expect(page.locator(".reading")).to_contain_text("%")
     press(page, "Cancel")
     expect(page.get_by_text("The job was cancelled")).to_be_visible()
     assert ok(service.client.get(f"/v1/jobs/{job['id']}"))["status"] == "cancelled"
