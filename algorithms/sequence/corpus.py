@@ -31,7 +31,8 @@ class Corpus:
 
     @property
     def n_tokens(self) -> int:
-        return int(self.edges[-1])
+        total: int = self.edges.item(-1)
+        return total
 
     def part(self, first: int, stop: int) -> "Corpus":
         """A run of the sequences."""
@@ -53,6 +54,8 @@ class Corpus:
 
     def split(self, values: Any) -> list[Any]:
         """Cut a list or an array with an entry for each token into one for each sequence."""
+        if self.edges.size == 2:
+            return [values]
         return [values[a:b] for a, b in pairwise(self.edges.tolist())]
 
 

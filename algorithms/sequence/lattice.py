@@ -32,6 +32,11 @@ def aligned(*shape: int) -> Array:
     return spare[skip : skip + size].reshape(shape)
 
 
+def scratch(*shape: int) -> Array:
+    """An empty array for one use; aligning a small one would cost more than it saves."""
+    return np.empty(shape) if shape[-2] < 256 else aligned(*shape)
+
+
 def padded(logs: Array, fill: float = -np.inf) -> Array:
     """A copy whose last axis, the tags, is as wide as the kernels want it."""
     wide = aligned(*logs.shape[:-1], width_of(logs.shape[-1]))
@@ -41,7 +46,7 @@ def padded(logs: Array, fill: float = -np.inf) -> Array:
 
 
 def _exponentiate(logs: Array, powers: Array) -> Array:
-    kernels.exponentiate(logs.reshape(-1), powers.reshape(-1))
+    kernels.exponentiate(logs.ravel(), powers.ravel())
     return powers
 
 
@@ -107,7 +112,7 @@ class Lattice:
 
     def best_scores(self) -> Array:
         """Viterbi's δ, less the running sum of the peaks."""
-        delta = aligned(*self.scores.shape)
+        delta = scratch(*self.scores.shape)
         kernels.viterbi(self.edges, self.scores, self.chain.transitions, delta)
         return delta
 
@@ -167,9 +172,9 @@ class Posterior:
     def __init__(self, lattice: Lattice, *, in_logs: bool = False) -> None:
         self.lattice = lattice
         scores, edges = lattice.scores, lattice.edges
-        self.work = aligned(4, *scores.shape)
+        self.work = work = scratch(4, *scores.shape)
         #: Each (tokens, padded tags). α sums to 1: it is P(tag | the tokens so far).
-        self.ahead, self.alpha, self.beta, self.marginals = (self.work[n] for n in range(4))
+        self.ahead, self.alpha, self.beta, self.marginals = work[0], work[1], work[2], work[3]
         #: With the peaks, they add up to ln Z.
         self.log_scales = np.empty(len(scores))
         self.in_logs = np.empty(edges.size - 1, np.bool_)

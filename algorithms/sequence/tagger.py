@@ -47,6 +47,9 @@ class Options(NamedTuple):
     constrain: bool = True
 
 
+PLAIN = Options()
+
+
 class Tagger(Estimator):
     task: ClassVar[Task] = "tagging"
     #: Whether Z is the probability of the tokens.
@@ -220,8 +223,11 @@ class Tagger(Estimator):
 
     def answer(self, corpus: Corpus, known: Array | None, options: Options) -> list[Json]:
         """`tag` with no check of the input. It is safe to call from many threads at once."""
-        parts = self._in_batches(partial(self._answer, options=options), corpus, known)
-        answers = [answer for part in parts for answer in part]
+        if corpus.edges.size == 2:
+            answers = self._answer(corpus, known, options)
+        else:
+            parts = self._in_batches(partial(self._answer, options=options), corpus, known)
+            answers = [answer for part in parts for answer in part]
         for number, answer in enumerate(answers):
             if not math.isfinite(answer["log_probability"]):
                 raise self._impossible(number, known, options.constrain)
@@ -243,7 +249,8 @@ class Tagger(Estimator):
         delta = lattice.best_scores()
         path = lattice.best_path(delta)
         logs = posterior.log_probabilities(path).tolist()
-        tags = corpus.split([self.tags_[position] for position in path.tolist()])
+        names = self.tags_
+        tags = corpus.split([names[position] for position in path.tolist()])
         answers: list[Json] = [
             {"tags": one, "log_probability": min(log, 0.0), "spans": []}
             for one, log in zip(tags, logs, strict=True)
@@ -252,6 +259,8 @@ class Tagger(Estimator):
             return answers
         if self.scheme_:
             _add_spans(answers, self.scheme_, path, posterior)
+        if options is PLAIN and not free:
+            return answers
         extras: Json = {"log_likelihood": likelihoods} if free else {}
         if options.marginals:
             extras["marginals"] = corpus.split(self._by_tag(posterior.marginals))
@@ -302,7 +311,8 @@ class Tagger(Estimator):
 def _add_spans(answers: list[Json], scheme: Scheme, path: Array, posterior: Posterior) -> None:
     spans = scheme.spans(path, posterior.lattice.edges)
     confidences = scheme.confidences(spans, posterior).tolist()
+    labels, lists = scheme.labels, [answer["spans"] for answer in answers]
     for (sequence, start, end, label), confidence in zip(spans.tolist(), confidences, strict=True):
-        answers[sequence]["spans"].append(
-            {"label": scheme.labels[label], "start": start, "end": end, "confidence": confidence}
+        lists[sequence].append(
+            {"label": labels[label], "start": start, "end": end, "confidence": confidence}
         )

@@ -8,6 +8,7 @@ from fastapi import Body
 from pydantic import BaseModel, ConfigDict, Field, ValidationError, WithJsonSchema
 from starlette.types import Scope
 
+from algorithms.core.arrays import Json
 from algorithms.sequence.corpus import Corpus
 from algorithms.sequence.tagger import Tagger
 from service.errors import Invalid, NotFound, TooLarge
@@ -105,9 +106,22 @@ class Taggings(BaseModel):
     warnings: list[str]
 
 
-def _request(body: bytes, settings: Settings) -> TagRequest:
+def _request(body: bytes, settings: Settings) -> Json:
+    """The keys of a valid request."""
+    content = parse_json(body, settings.max_json_depth)
+    # The usual request has nothing for the schema to check.
+    usual = type(content) is dict and len(content) == 1 and type(content.get("sequences")) is list
+    request: Json = content if usual else _validated(content, settings)
+    if (
+        count := len(request.get("sequences") or request.get("texts") or ())
+    ) > settings.max_request_rows:
+        raise _too_large(f"The request has {count:,} sequences", settings.max_request_rows)
+    return request
+
+
+def _validated(content: Any, settings: Settings) -> Json:
     try:
-        request = TagRequest.model_validate(parse_json(body, settings.max_json_depth))
+        request = TagRequest.model_validate(content)
     except ValidationError as error:
         raise invalid(error.errors(), TagRequest) from None
     if (request.sequences is None) == (request.texts is None):
@@ -116,13 +130,11 @@ def _request(body: bytes, settings: Settings) -> TagRequest:
         raise Invalid(
             f"'n_best' is over the limit of {settings.max_n_best}, which TENFOLD_MAX_N_BEST sets."
         )
-    if (count := len(request.sequences or request.texts or ())) > settings.max_request_rows:
-        raise _too_large(f"The request has {count:,} sequences", settings.max_request_rows)
     if (size := sum(map(len, request.texts or ()))) > settings.max_request_rows * _VALUES_A_ROW:
         raise _too_large(
             f"The texts have {size:,} characters", settings.max_request_rows * _VALUES_A_ROW
         )
-    return request
+    return vars(request)
 
 
 def _too_large(what: str, limit: int) -> TooLarge:
@@ -132,7 +144,7 @@ def _too_large(what: str, limit: int) -> TooLarge:
     )
 
 
-def _check_size(request: TagRequest, tagger: Tagger, settings: Settings, corpus: Corpus) -> None:
+def _check_size(request: Json, tagger: Tagger, settings: Settings, corpus: Corpus) -> None:
     n_tokens, n_tags = corpus.n_tokens, len(tagger.tags_)
     longest = settings.max_sequence_length * _PLAIN_CELLS // max(tagger.token_cells, _PLAIN_CELLS)
     if n_tokens > longest and (lengths := np.diff(corpus.edges)).max() > longest:
@@ -140,8 +152,10 @@ def _check_size(request: TagRequest, tagger: Tagger, settings: Settings, corpus:
             f"Sequence {lengths.argmax()} has {lengths.max():,} tokens, over the limit of "
             f"{longest:,} that TENFOLD_MAX_SEQUENCE_LENGTH sets for this model. Split it."
         )
-    each = 1 + n_tags * (request.marginals + request.filtered) + (request.n_best or 0)
-    values = (n_tokens + len(corpus)) * (each + _EXPLANATION_VALUES * request.explain)
+    values = n_tokens + corpus.edges.size
+    if len(request) > 1:
+        each = 1 + n_tags * (request["marginals"] + request["filtered"]) + (request["n_best"] or 0)
+        values *= each + _EXPLANATION_VALUES * request["explain"]
     if values > (limit := settings.max_request_rows * _VALUES_A_ROW):
         raise _too_large(f"The reply would hold {values:,} values", limit)
 
@@ -155,7 +169,7 @@ def _tag(model: Loaded, body: bytes, scope: Scope) -> tuple[bytes, Headers]:
         raise Invalid("This route takes no query options. Put them in the JSON body.")
     request = _request(body, settings)
     check = partial(_check_size, request, pipeline.estimator, settings)
-    reply = pipeline.reply(check=check, **vars(request))
+    reply = pipeline.reply(check=check, **request)
     return dump_json({"model": model.identity, **reply}), JSON_HEADERS
 
 

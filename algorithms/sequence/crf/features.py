@@ -131,7 +131,7 @@ class TemplateObserver:
         kernels.fill_gaps(corpus.edges, np.frombuffer(packed, np.int32), self._gaps, filled)
         keys = np.empty((n_tokens, len(self._recipes)), np.int64)
         kernels.make_keys(filled, self._recipes, keys)
-        return keys.reshape(-1), filled
+        return keys.ravel(), filled
 
     def observe(self, corpus: Corpus, *, learn: bool = False) -> Attributes:
         n_tokens, n_templates = corpus.n_tokens, len(self.templates)
@@ -140,7 +140,11 @@ class TemplateObserver:
             self._learn(corpus, numbers)
         else:
             self._numbering.find(self._keys(corpus)[0], numbers)
-        starts = np.arange(n_tokens + 1) * n_templates
+        starts = (
+            np.arange(0, numbers.size + 1, n_templates)
+            if n_templates
+            else np.zeros(n_tokens + 1, int)
+        )
         if not self.measured:
             return Attributes(starts, numbers)
         readings = real_matrix(corpus, self.measured)

@@ -9,7 +9,7 @@ from algorithms.core.saved import Saved, require
 from algorithms.sequence.crf import weight_kernels as kernels
 from algorithms.sequence.crf.attributes import NO_VALUES, Attributes
 from algorithms.sequence.crf.weight_kernels import Terms
-from algorithms.sequence.lattice import aligned
+from algorithms.sequence.lattice import aligned, scratch
 from algorithms.sequence.lattice_kernels import LANES
 
 _MAX_CELLS = 2**28
@@ -64,7 +64,7 @@ class Layout:
 
     def terms(self, attributes: Attributes) -> Terms:
         starts, numbers, amounts = attributes
-        room = int(starts[-1] - starts[0]) * self._most_cells + 1
+        room = (starts.item(-1) - starts.item(0)) * self._most_cells + 1
         cuts, cells = np.empty(2 * starts.size - 1, np.int64), np.empty(room, np.uint32)
         values = np.empty(room) if amounts.size else NO_VALUES
         kernels.list_terms(starts, numbers, amounts, self._places, (cuts, cells, values))
@@ -72,7 +72,7 @@ class Layout:
 
     def scores(self, terms: Terms, table: Array) -> Array:
         """(tokens, outcomes): the sum of each token's weights."""
-        scores = aligned(terms[0].size // 2, self.blank.size)
+        scores = scratch(terms[0].size // 2, self.blank.size)
         kernels.score(terms, table, self._cell_outcomes, self.blank, scores)
         return scores
 

@@ -16,7 +16,6 @@ from service.pipelines.table.inputs import absent, as_numbers, columns_of
 
 #: An annotation with no more values than this is a closed set, and a new value gets a warning.
 _MOST_CATEGORIES = 1000
-_TEXT_ONLY = frozenset([str])
 
 
 class Input(BaseModel):
@@ -126,7 +125,9 @@ class Reader:
 
     def _is_plain(self, position: int, cells: list[Any]) -> bool:
         """Whether the cells are already what their rule would make of them."""
-        if not _TEXT_ONLY.issuperset(map(type, cells)):
+        try:
+            "".join(cells)  # The quickest test that all of them are text.
+        except TypeError:
             return False
         known, column = self._known[position], self.inputs[position]
         return known.issuperset(cells) if known else column.rule.exact and not column.dictionaries

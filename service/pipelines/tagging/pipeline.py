@@ -16,7 +16,7 @@ from algorithms.core.saved import Saved, require
 from algorithms.sequence import CRF, HMM
 from algorithms.sequence.corpus import Corpus, flat_tags, ordered, positions
 from algorithms.sequence.crf import templates
-from algorithms.sequence.tagger import Options, Tagger
+from algorithms.sequence.tagger import PLAIN, Options, Tagger
 from service.datasets.dataset import Column, Dataset
 from service.errors import Invalid, listing
 from service.pipelines.base import Outcome, Pipeline, Recipe
@@ -151,7 +151,7 @@ class TaggingPipeline(Pipeline):
             check(corpus)
         try:
             known = None if known_tags is None else self._known(known_tags, corpus)
-            answers = self.estimator.answer(corpus, known, Options(**options))
+            answers = self.estimator.answer(corpus, known, Options(**options) if options else PLAIN)
         except ValueError as error:
             raise Invalid(str(error)) from None
         replies = [{"tokens": own, **answer} for own, answer in zip(tokens, answers, strict=True)]
