@@ -193,6 +193,17 @@ def group_quantiles(
 
 
 @exact_kernel
+def clipped_sums(
+    values: Array, weights: Array, groups: Array, centres: Array, bound: float, sums: Array
+) -> None:
+    """Add to `sums` (2, groups) the weighted offsets from `centres`, clipped, and the weights."""
+    for row in range(values.size):
+        group = groups[row]
+        sums[0, group] += weights[row] * min(max(values[row] - centres[group], -bound), bound)
+        sums[1, group] += weights[row]
+
+
+@exact_kernel
 def classify(start: int, stop: int, scores: Array, probabilities: Array, labels: Array) -> None:
     """Each row's probabilities and most probable class, from `scores` (rows, 1 or classes)."""
     for row in range(start, stop):

@@ -122,10 +122,10 @@ class Huber(Loss):
         """Friedman's one step from each leaf's median."""
         residuals = self.y - scores[0]
         medians = self._leaf_quantiles(residuals, 0.5, leaf_of, steps.size)
-        residuals -= medians[leaf_of]
-        pulls = residuals.clip(-self._delta, self._delta) * self.weights
-        covers = np.bincount(leaf_of, self.weights, steps.size)
-        return medians + np.bincount(leaf_of, pulls, steps.size) / np.where(covers, covers, 1.0)
+        pulls, covers = sums = np.zeros((2, steps.size))
+        kernels.clipped_sums(residuals, self.weights, leaf_of, medians, self._delta, sums)
+        values: Array = medians + pulls / np.where(covers, covers, 1.0)
+        return values
 
     def _setting_at(self, scores: Array) -> float:
         sizes = np.abs(self.y - scores[0])

@@ -9,6 +9,7 @@ from typing import TypeAlias
 import numpy as np
 
 from algorithms.core.arrays import Array, Matrix
+from algorithms.core.inlining import int64
 from algorithms.core.intrinsics import prefetch
 from algorithms.core.jit import bare, inline, kernel
 from algorithms.core.simd import fma, item, load, load_first, splat, store, total
@@ -20,6 +21,8 @@ LANES = 8
 Rows: TypeAlias = tuple[Array, Array, Array, int]
 
 _DENSE = np.empty(0, np.int32)
+#: The most values of a row that are asked for at once.
+_FETCHED = 512
 
 
 def as_rows(X: Matrix) -> Rows:
@@ -41,7 +44,9 @@ def padded(outputs: int) -> int:
 @inline
 def block_length(rows: Rows) -> int:
     """How many rows stay in the cache while they are scored and then added up."""
-    return 64 if rows[2].size else min(max(2048 // rows[3] & -LANES, 16), 128)
+    return (
+        64 if rows[2].size else min(max(2048 // rows[3] & -LANES, 16 if rows[3] < 2048 else 8), 128)
+    )
 
 
 @inline
@@ -49,7 +54,7 @@ def extent(rows: Rows, i: int) -> tuple[int, int]:
     """Where the values of row `i` begin and end."""
     _, _, edges, width = rows
     if edges.size:
-        return np.int64(item(edges, i)), np.int64(item(edges, i + 1))
+        return int64(item(edges, i)), int64(item(edges, i + 1))
     return i * width, (i + 1) * width
 
 
@@ -73,8 +78,11 @@ def dot(rows: Rows, i: int, table: Array) -> float:
 
 
 @inline
-def add(rows: Rows, i: int, factor: float, table: Array) -> None:
-    """Add `factor` times row `i` to the weights (not the intercept) of a table with one output."""
+def add(rows: Rows, i: int, factor: float, table: Array, ahead: int = 0) -> None:
+    """Add `factor` times row `i` to the weights (not the intercept) of a table with one output.
+
+    Meanwhile the dense row that lies `ahead` rows further on is loaded into the cache.
+    """
     values, columns, edges, width = rows
     begin, end = extent(rows, i)
     if edges.size:
@@ -83,6 +91,8 @@ def add(rows: Rows, i: int, factor: float, table: Array) -> None:
         return
     whole = width & -LANES
     for j in range(0, whole, LANES):
+        if ahead:
+            prefetch(values, begin + ahead * width + j)
         store(table, j, fma(load(values, begin + j), factor, load(table, j)))
     rest = load_first(values, begin + whole, width - whole)
     store(table, whole, fma(rest, factor, load(table, whole)))
@@ -93,7 +103,7 @@ def fetch(rows: Rows, i: int) -> None:
     """Start loading the beginning of row `i` into the cache."""
     values, columns, edges, _ = rows
     begin, end = extent(rows, i)
-    for at in range(begin, min(end + LANES - 1, begin + 64 * LANES), LANES):
+    for at in range(begin, min(end + LANES - 1, begin + _FETCHED), LANES):
         prefetch(values, at)
         if edges.size:
             prefetch(columns, at)
@@ -146,7 +156,7 @@ def score_row(rows: Rows, i: int, table: Array, outputs: int, block: Array, at: 
     for k in range(0, outputs, LANES):
         sums = load(table, width * outputs + k)
         for p in range(begin, end):
-            j = np.int64(item(columns, p)) if edges.size else p - begin
+            j = int64(item(columns, p)) if edges.size else p - begin
             sums = fma(item(values, p), load(table, j * outputs + k), sums)
         store(block, at + k, sums)
 
@@ -168,7 +178,7 @@ def score_block(
             for k in range(0, stride, LANES):
                 store(block, b * stride + k, load(table, width * outputs + k))
     if outputs > 1 and not edges.size:
-        layout = (first * width, width, np.int64(1))
+        layout = (first * width, width, int64(1))
         _multiply(values, layout, (count, width, outputs), table, outputs, block, stride)
 
 
@@ -182,10 +192,10 @@ def add_block(rows: Rows, first: int, count: int, block: Array, outputs: int, ta
     values, columns, edges, width = rows
     stride = padded(outputs)
     for b in range(count):
-        if not edges.size:
+        if not edges.size and (outputs > 1 or width <= _FETCHED):
             fetch(rows, first + count + b)
         if outputs == 1:
-            add(rows, first + b, block[b], table)
+            add(rows, first + b, block[b], table, count if width > _FETCHED else 0)
             continue
         begin, end = extent(rows, first + b)
         for k in range(0, stride if edges.size else 0, LANES):
@@ -193,7 +203,7 @@ def add_block(rows: Rows, first: int, count: int, block: Array, outputs: int, ta
             for at in range(begin, end):
                 _accumulate(table, item(columns, at) * outputs + k, factors * item(values, at))
     if outputs > 1 and not edges.size:
-        layout = (first * width, np.int64(1), width)
+        layout = (first * width, int64(1), width)
         _multiply(values, layout, (width, count, outputs), block, stride, table, outputs)
     for k in range(outputs):
         intercept = 0.0

@@ -7,6 +7,7 @@ for two classes: it is the score of the second, and that of the first is 0.
 import numpy as np
 
 from algorithms.core.arrays import Array
+from algorithms.core.inlining import int64
 from algorithms.core.intrinsics import wide_vectors
 from algorithms.core.jit import bare, inline, kernel
 from algorithms.core.rows import LANES, Rows, block_length, padded, score_block
@@ -34,7 +35,7 @@ def position_of(score: float, block: Array, at: int, outputs: int) -> int:
     for k in range(0, outputs, LANES):
         found = bits(load(block, at + k) == score)
         if found:
-            return min(k + np.int64(lowest_bit(found)), outputs - 1)
+            return min(k + int64(lowest_bit(found)), outputs - 1)
     return 0
 
 

@@ -80,8 +80,7 @@ def run_blocks(
     A block has at least `grain` items, so small work stays on the calling thread. Results come in
     the order of the blocks.
     """
-    n_blocks = min(thread_count(), n // max(grain, 1))
-    if n_blocks <= 1:
+    if n < 2 * grain or (n_blocks := min(thread_count(), n // max(grain, 1))) <= 1:
         return [function(0, n, *arguments)]
     edges = [n * block // n_blocks for block in range(n_blocks + 1)]
     return run_each(lambda block: function(*block, *arguments), pairwise(edges))

@@ -276,8 +276,10 @@ def search(
             store(best_ids, at, splat(np.int32(VACANT), 8))
         best, cell = (best_keys, best_ids, k), int(np.int64(cells[query]))
         # The first branch is the second compiled for the commonest case: Euclidean, in one vector.
-        if p == 2 and d < 8:
-            computed += _find(tree, cell, (queries, query * d, d & 7, 2.0), best, trail, spare)
+        if p == 2 and d <= 8:
+            computed += _find(
+                tree, cell, (queries, query * d, (d - 1 & 7) + 1, 2.0), best, trail, spare
+            )
         else:
             computed += _find(tree, cell, (queries, query * d, d, p), best, trail, spare)
         for rank in range(k):

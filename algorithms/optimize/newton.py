@@ -21,7 +21,7 @@ Hessian = Callable[[Array], Array | Product]
 def cholesky_inverse(matrix: Array, diagonal: Array) -> Inverse:
     """Solve by `matrix + diag(diagonal)`, with the least ridge that makes it positive definite."""
     entries = matrix.diagonal() + diagonal
-    sizes = entries + (1e-6 * np.median(entries) or 1.0)
+    sizes = entries + (1e-6 * np.sort(entries)[entries.size // 2] or 1.0)
     for ridge in (1e-10, 1e-7, 1e-5, 1e-3, 1.0):
         ridged = matrix.copy()
         np.fill_diagonal(ridged, entries + ridge * sizes)

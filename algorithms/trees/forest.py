@@ -18,7 +18,17 @@ import numpy as np
 from algorithms.core.arrays import Array, Json, Matrix, plain
 from algorithms.core.saved import Saved, require
 from algorithms.core.threads import run_blocks
-from algorithms.trees.forest_kernels import SWEEP_NODES, SWEEP_ROWS, Nodes, Rows, sweep, walk
+from algorithms.trees.forest_kernels import (
+    SWEEP_NODES,
+    SWEEP_ROWS,
+    Chains,
+    Nodes,
+    Rows,
+    link_chains,
+    skim,
+    sweep,
+    walk,
+)
 
 #: The `feature` of a node that has no children.
 LEAF = -1
@@ -174,12 +184,16 @@ class Forest:
     def _walk(self, X: Matrix, leaves: Array, totals: Array) -> None:
         grain = _WALKS_FOR_A_THREAD // self.roots.size + 1
         rows, nodes = self.kernel_inputs(X)
-        run_blocks(
-            walk, X.shape[0], rows, nodes, self.value, self.output, leaves, totals, grain=grain
-        )
+        ends = self.value, self.output, leaves, totals
+        if isinstance(X, np.ndarray):
+            run_blocks(walk, X.shape[0], rows, nodes, ends, grain=grain)
+        else:
+            run_blocks(skim, X.shape[0], rows, nodes, self._chains, ends, grain=grain // 8)
 
     def _sweep(self, X: Matrix, totals: Array) -> None:
-        grain = 8 * _WALKS_FOR_A_THREAD // self.roots.size + SWEEP_ROWS
+        # Spreading a sparse row costs about as much as some tens of trees.
+        cost = self.roots.size + (0 if isinstance(X, np.ndarray) else 32)
+        grain = 8 * _WALKS_FOR_A_THREAD // cost + SWEEP_ROWS
         trees = (self._sparse_nodes, self.tested, self.value, self.output)
         run_blocks(sweep, X.shape[0], self.kernel_inputs(X)[0], *trees, totals, grain=grain)
 
@@ -222,6 +236,12 @@ class Forest:
             self.branches,
             np.append(self.roots, np.int32(self.feature.size)),
         )
+
+    @cached_property
+    def _chains(self) -> Chains:
+        chains = Chains(*np.full((3, self.feature.size), -1, np.int32))
+        link_chains(self._sparse_nodes, self.tested.size + 1, chains)
+        return chains
 
     @cached_property
     def _sparse_nodes(self) -> Nodes:

@@ -2,13 +2,15 @@
 
 A walk is a chain of dependent loads and unpredictable turns. So in `walk` many (row, tree) pairs
 take one step each in turn, without branches, and the processor overlaps their loads. For small
-trees it is cheaper still to `sweep`: to try every split on a vector of rows.
+trees it is cheaper still to `sweep`: to try every split on a vector of rows. A sparse row mostly
+takes the branch for 0, so it can `skim` along chains of such nodes, which are known beforehand.
 """
 
 from typing import NamedTuple
 
 import numpy as np
 
+from algorithms.core.alignment import from_line
 from algorithms.core.arrays import Array
 from algorithms.core.inlining import int64
 from algorithms.core.intrinsics import wide_vectors
@@ -18,7 +20,10 @@ from algorithms.core.simd import item, load, select, splat, store
 #: The rows of one sweep, and the nodes of the largest tree that a byte can number.
 SWEEP_ROWS, SWEEP_NODES = 64, 256
 _WALKS_AT_ONCE = 256
-_SPARSE_CELLS_AT_ONCE = 1 << 14
+
+#: The forest's `value` and `output`, then `leaves` (rows, trees) to fill or, if that is empty,
+#: `totals` (rows, outputs) to add to.
+Ends = tuple[Array, Array, Array, Array]
 
 
 class Nodes(NamedTuple):
@@ -53,6 +58,16 @@ class Rows(NamedTuple):
     width: int
 
 
+class Chains(NamedTuple):
+    """The nodes in another order: each is followed by its child for a cell of 0."""
+
+    #: (nodes,): the node at each link, and the link of each node.
+    node: Array
+    link: Array
+    #: (nodes,): the place that each link tests; at a leaf, one past a spread row's last.
+    place: Array
+
+
 @inline
 def branch_taken(nodes: Nodes, node: int, cell: float) -> int:
     """Which of the node's children a row with this cell goes to."""
@@ -76,9 +91,9 @@ def spread(
 ) -> None:
     """Write `count` sparse rows into the zeros of `cells`, or wipe them from it again."""
     for row in range(count):
-        for entry in range(rows.indptr[first + row], rows.indptr[first + row + 1]):
-            place = rows.places[rows.indices[entry]]
-            cells[row * strides[0] + place * strides[1]] = rows.cells[entry] if present else 0.0
+        for entry in range(item(rows.indptr, first + row), item(rows.indptr, first + row + 1)):
+            at = row * strides[0] + item(rows.places, item(rows.indices, entry)) * strides[1]
+            cells[np.uint64(at)] = item(rows.cells, entry) if present else 0.0
 
 
 @inline
@@ -100,22 +115,21 @@ def _descend(nodes: Nodes, cells: Array, starts: Array, at: Array, going: Array,
         n_going = int64(still)
 
 
+@inline
+def _arrive(row: int, tree: int, leaf: int, ends: Ends) -> None:
+    value, output, leaves, totals = ends
+    if leaves.size:
+        leaves[row, tree] = leaf
+    else:
+        for k in range(value.shape[1]):
+            totals[row, output[tree] + k] += value[leaf, k]
+
+
 @exact_kernel
-def walk(
-    start: int,
-    stop: int,
-    rows: Rows,
-    nodes: Nodes,
-    value: Array,
-    output: Array,
-    leaves: Array,
-    totals: Array,
-) -> None:
-    """Fill `leaves` (rows, trees), or if that is empty, add to `totals` (rows, outputs)."""
-    n_trees, is_sparse = nodes.roots.size - 1, rows.indptr.size > 0
-    block = min(_WALKS_AT_ONCE // max(n_trees, 1), stop - start)
-    block = max(1, min(block, _SPARSE_CELLS_AT_ONCE // rows.width) if is_sparse else block)
-    cells = np.zeros(block * rows.width) if is_sparse else rows.cells
+def walk(start: int, stop: int, rows: Rows, nodes: Nodes, ends: Ends) -> None:
+    """Take dense rows to their leaves."""
+    n_trees = nodes.roots.size - 1
+    block = max(1, min(_WALKS_AT_ONCE // max(n_trees, 1), stop - start))
     starts = np.empty(block * n_trees, np.uint64)
     at, going = np.empty(block * n_trees, np.uint32), np.empty(block * n_trees, np.uint32)
     for first in range(start, stop, block):
@@ -123,20 +137,46 @@ def walk(
         for row in range(count):
             for tree in range(n_trees):
                 at[row * n_trees + tree] = nodes.roots[tree]
-                starts[row * n_trees + tree] = (row if is_sparse else first + row) * rows.width
-        if is_sparse:
-            spread(rows, first, count, cells, (rows.width, 1), True)
-        _descend(nodes, cells, starts, at, going, count * n_trees)
-        if is_sparse:
-            spread(rows, first, count, cells, (rows.width, 1), False)
+                starts[row * n_trees + tree] = (first + row) * rows.width
+        _descend(nodes, rows.cells, starts, at, going, count * n_trees)
         for row in range(count):
             for tree in range(n_trees):
-                leaf = at[row * n_trees + tree]
-                if leaves.size:
-                    leaves[first + row, tree] = leaf
-                else:
-                    for k in range(value.shape[1]):
-                        totals[first + row, output[tree] + k] += value[leaf, k]
+                _arrive(first + row, tree, at[row * n_trees + tree], ends)
+
+
+@exact_kernel
+def link_chains(nodes: Nodes, width: int, chains: Chains) -> None:
+    """Fill `chains`, whose `link` comes as all -1."""
+    link = 0
+    for head in range(nodes.child.size):
+        node = head
+        while chains.link[node] < 0:
+            chains.node[link], chains.link[node], chains.place[link] = node, link, width
+            if nodes.child[node]:
+                chains.place[link] = nodes.place[node]
+                node = int64(nodes.child[node] + branch_taken(nodes, node, 0.0))
+            link += 1
+
+
+@exact_kernel
+def skim(start: int, stop: int, rows: Rows, nodes: Nodes, chains: Chains, ends: Ends) -> None:
+    """Take sparse rows to their leaves. Along a chain, no load waits for the one before."""
+    cells = np.zeros(rows.width + 1)
+    cells[rows.width] = 1.0  # Every chain stops at its leaf.
+    for row in range(start, stop):
+        spread(rows, row, 1, cells, (0, 1), True)
+        for tree in range(nodes.roots.size - 1):
+            node = int64(nodes.roots[tree])
+            while item(nodes.child, node):
+                link = int64(item(chains.link, node))
+                while item(cells, item(chains.place, link)) == 0:
+                    link += 1
+                node = int64(item(chains.node, link))
+                if item(nodes.child, node):
+                    branch = branch_taken(nodes, node, item(cells, item(nodes.place, node)))
+                    node = int64(item(nodes.child, node)) + branch
+            _arrive(row, tree, node, ends)
+        spread(rows, row, 1, cells, (0, 1), False)
 
 
 @inline
@@ -162,12 +202,6 @@ def _sweep_tree(nodes: Nodes, root: int, end: int, tile: Array, ends: Array) -> 
         store(ends, (node - root) * SWEEP_ROWS, chosen)
 
 
-@inline
-def _aligned(memory: Array) -> Array:
-    """The part from the first cache line on; a vector across two lines takes twice as long."""
-    return memory[-int64(memory.ctypes.data) % 64 // memory.itemsize :]
-
-
 @exact_kernel
 def sweep(
     start: int,
@@ -182,8 +216,8 @@ def sweep(
     """Add to `totals` as `walk` does, in the same order. `nodes` must use a spread row's places."""
     wide_vectors()
     is_sparse, width = rows.indptr.size > 0, value.shape[1]
-    tile = _aligned(np.zeros((tested.size + 2) * SWEEP_ROWS))  # (places, rows)
-    ends = _aligned(np.empty((SWEEP_NODES + 1) * SWEEP_ROWS, np.uint8))
+    tile = from_line(np.zeros((tested.size + 2) * SWEEP_ROWS))  # (places, rows)
+    ends = from_line(np.empty((SWEEP_NODES + 1) * SWEEP_ROWS, np.uint8))
     sums = np.zeros((totals.shape[1], SWEEP_ROWS))
     for first in range(start, stop, SWEEP_ROWS):
         count = min(SWEEP_ROWS, stop - first)
