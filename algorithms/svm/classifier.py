@@ -2,7 +2,8 @@
 
 Model:     a separating hyperplane in a kernel's feature space, f(x) = Σ αᵢyᵢK(xᵢ, x) + b.
 Strategy:  the widest margin: minimise ½‖w‖² + C Σ max(0, 1 − yᵢf(xᵢ)), or allow no violation.
-Algorithm: SMO on the dual problem, or dual coordinate descent for the linear kernel.
+Algorithm: SMO on the dual problem, or for the linear kernel dual coordinate descent, with an
+           interior-point method for the problems on which that is slow.
 """
 
 import math
@@ -28,12 +29,14 @@ from algorithms.svm.coordinate import CoordinateDescent
 from algorithms.svm.decision import Decision, KernelDecision, LinearDecision, Support
 from algorithms.svm.gram import Shift, Space, centre_of
 from algorithms.svm.gram_kernels import LINEAR, POLY, RBF, SIGMOID, Kernel
-from algorithms.svm.machines import Solution, SolverMaker, record, sides_for, solve_all
+from algorithms.svm.interior import InteriorPoint
+from algorithms.svm.machines import Attempt, Solution, record, sides_for, solve_all
 from algorithms.svm.smo import SMO
 
 _FUNCTIONS = {"linear": LINEAR, "poly": POLY, "rbf": RBF, "sigmoid": SIGMOID}
 #: `auto` leaves a linear problem to SMO, which is more exact, if its Gram matrix costs no more.
 _SMO_WORK = 2e8
+_INTERIOR_FEATURES = 2000
 
 
 class SVC(Classifier):
@@ -78,7 +81,8 @@ class SVC(Classifier):
     solver: Literal["auto", "smo", "dual_cd"] = param(
         "auto",
         "SMO, or dual coordinate descent, which needs the linear kernel and a soft margin; "
-        "`auto` takes it for those unless the data is small and dense.",
+        "`auto` takes it for those unless the data is small and dense, and turns to an "
+        "interior-point method if it is slow.",
     )
     multi_class: Literal["auto", "ovo", "ovr"] = param(
         "auto",
@@ -182,7 +186,12 @@ class SVC(Classifier):
         intercepts = np.array([solution.intercept for solution in solutions])
         if not linear:
             return KernelDecision(sides, support, intercepts, self._function, shift), solutions
-        w = np.array([space.weighted_sum(solution.rows, solution.beta) for solution in solutions])
+        w = np.array(
+            [
+                space.weighted_sum(s.rows, s.beta) if s.normal is None else s.normal
+                for s in solutions
+            ]
+        )
         planes = Hyperplanes.of(w, intercepts - w @ shift.centre, moments.deviations)
         return LinearDecision(sides, support, planes), solutions
 
@@ -191,14 +200,23 @@ class SVC(Classifier):
     ) -> list[Solution]:
         """By coordinate descent if there is a seed for it, and otherwise by SMO."""
         costs = self.C * weights if self.margin == "soft" else np.where(weights > 0, np.inf, 0)
-        make: SolverMaker
         if seed is not None:
-            make = partial(CoordinateDescent, space, tol=float(self.tol), seed=seed)
-            rounds = self.max_iter or min(max(10**8 // y.size, 1000), 10_000)
-            return solve_all(sides, y, costs, make, rounds, threaded=False)
+            return solve_all(sides, y, costs, self._descents(space, seed), threaded=False)
         share = int(self.cache_size * 2**20) // min(len(sides), thread_count())
         make = partial(SMO, space, tol=float(self.tol), cache_bytes=share, shrinking=self.shrinking)
-        return solve_all(sides, y, costs, make, self.max_iter or 2000 + y.size // 4, threaded=True)
+        attempt = Attempt(make, self.max_iter or 2000 + y.size // 4)
+        return solve_all(sides, y, costs, [attempt], threaded=True)
+
+    def _descents(self, space: Space, seed: int) -> list[Attempt]:
+        """`auto` gives coordinate descent about as long as an interior-point method would take."""
+        (n, d), tol = space.X.shape, float(self.tol)
+        descent = partial(CoordinateDescent, space, tol=tol, seed=seed)
+        rounds = self.max_iter or min(max(10**8 // n, 1000), 10_000)
+        patience = 100 + d * d * (n + d) // (2 * space.X.size + 20 * n)
+        if self.solver != "auto" or d > _INTERIOR_FEATURES or rounds <= patience:
+            return [Attempt(descent, rounds)]
+        interior = partial(InteriorPoint, space, tol=tol)
+        return [Attempt(descent, patience), Attempt(interior, self.max_iter or 200)]
 
     def answer(self, X: Matrix) -> Answer:
         scores = self._decision.scores(X)

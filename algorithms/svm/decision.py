@@ -197,7 +197,7 @@ class KernelDecision(Decision):
         return self._shift(in_form_of(self.support.vectors, X))
 
     def margins(self, X: Matrix) -> Array:
-        margins = np.empty((X.shape[0], len(self.sides)))
+        margins = np.zeros((X.shape[0], len(self.sides)))
         rows = as_rows(self._shifted(X))
         arguments = self._function, rows, self._columns, *self._expansion, margins
         run_blocks(expand, X.shape[0], *arguments, grain=self._grain)

@@ -1,4 +1,4 @@
-"""The dual problem of a binary machine, which both solvers work on.
+"""The dual problem of a binary machine, which every solver works on.
 
 With βᵢ = αᵢyᵢ:  minimise ½ ΣΣ βᵢβⱼK(xᵢ, xⱼ) − Σ yᵢβᵢ,  subject to Σβᵢ = 0 and 0 ≤ yᵢβᵢ ≤ Cᵢ.
 The machine is f(x) = Σ βᵢK(xᵢ, x) + b.
@@ -23,6 +23,8 @@ class DualSolver(ABC):
         self.space, self.members, self.y, self.tol = space, members, y, tol
         self.low, self.high = np.where(y < 0, -costs, 0.0), np.where(y > 0, costs, 0.0)
         self.beta = np.zeros(y.size)
+        #: w, from a solver that knows it more exactly than Σ βᵢxᵢ would give it.
+        self.normal: Array | None = None
         self.objective = 0.0
         #: What the stopping test holds against `tol`; 2 is its value for SMO at β = 0.
         self.shortfall = 2.0

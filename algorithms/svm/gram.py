@@ -1,12 +1,15 @@
 """Points in the feature space of a kernel function K."""
 
+from collections.abc import Callable
+
 import numpy as np
 from scipy import linalg, sparse
 
+from algorithms.core.alignment import aligned
 from algorithms.core.arrays import Array, Matrix
 from algorithms.core.rows import as_rows, empty_table
 from algorithms.core.tabular import kernel_form
-from algorithms.core.threads import run_blocks
+from algorithms.core.threads import run_blocks, run_each
 from algorithms.svm.gram_kernels import (
     PANEL,
     Columns,
@@ -21,6 +24,11 @@ from algorithms.svm.gram_kernels import (
 _DENSE = np.empty(0, np.int32)
 #: About the multiplications that repay a thread.
 WORK_FOR_A_THREAD = 4_000_000
+_PACKED_FOR_A_THREAD = 8192
+#: A kernel value of this cost takes far longer to compute than to keep or copy.
+DEAR = 400
+#: The rows of the Gram matrix that are computed together: whole panels, and whole tiles of six.
+_BAND = 192
 
 
 def padded(count: int) -> int:
@@ -90,8 +98,9 @@ class Space:
                 for part in (by_feature.indices, by_feature.indptr)
             )
             return by_feature.data, points, edges, norms
-        panels = np.zeros((norms.size // PANEL, self.X.shape[1], PANEL))
-        pack(self.X, members, panels)
+        d = self.X.shape[1]
+        panels = aligned(norms.size // PANEL, d * PANEL)
+        run_blocks(pack, len(panels), self.X, members, panels, grain=_PACKED_FOR_A_THREAD // d)
         return panels.ravel(), _DENSE, _DENSE, norms
 
     def weighted_sum(self, members: Array, factors: Array) -> Array:
@@ -100,10 +109,30 @@ class Space:
         add_rows(self.rows, members, factors, plane)
         return plane[: self.X.shape[1]]
 
+    def gram(self, members: Array, alive: Callable[[], None] = lambda: None) -> Array:
+        """K among the members, padded on the right. `alive` is called now and then meanwhile."""
+        n, columns = members.size, self.columns(members)
+        if n <= 2 * _BAND or self.cost <= DEAR:
+            return self.values(members, columns)
+        gram = aligned(n, padded(n))
+        gram[:, n:] = 0
+
+        def mirror_band(start: int) -> None:
+            alive()
+            stop = min(start + _BAND, n)
+            band = aligned(stop - start, padded(stop))
+            chosen = members[start:stop]
+            fill(self.function, self.rows, chosen, columns, 0, padded(stop), band.ravel())
+            gram[start:stop, :stop] = band[:, :stop]
+            gram[:start, start:stop] = band[:, :start].T
+
+        run_each(mirror_band, reversed(range(0, n, _BAND)))
+        return gram
+
     def values(self, members: Array, columns: Columns) -> Array:
         """K as (members, columns), with the columns' padding."""
         width = columns[3].size
-        block = np.empty((members.size, width))
+        block = aligned(members.size, width)
 
         def fill_rows(start: int, stop: int) -> None:
             part = block[start:stop].ravel()

@@ -8,7 +8,9 @@ from typing import TypeAlias
 
 import numpy as np
 
+from algorithms.core.alignment import aligned
 from algorithms.core.arrays import Array
+from algorithms.core.inlining import int64
 from algorithms.core.intrinsics import wide_vectors
 from algorithms.core.jit import bare, exact_kernel, inline, kernel
 from algorithms.core.rows import LANES, Rows, add, extent
@@ -64,14 +66,18 @@ def add_rows(rows: Rows, members: Array, factors: Array, plane: Array) -> None:
 
 
 @exact_kernel
-def pack(X: Array, members: Array, panels: Array) -> None:
-    """Copy dense rows into (panels, features, PANEL)."""
+def pack(first: int, last: int, X: Array, members: Array, panels: Array) -> None:
+    """Copy dense rows into some of the (panels, features × PANEL), with zeros after the last."""
     d = X.shape[1]
-    for panel in range(len(panels)):
-        for feature in range(d):
-            for lane in range(min(PANEL, members.size - panel * PANEL)):
-                row = item(members, panel * PANEL + lane)
-                panels[panel, feature, lane] = item(X, row * d + feature)
+    for panel in range(first, last):
+        count = min(PANEL, members.size - panel * PANEL)
+        # A few features at a time, so that both their rows and their places stay in the cache.
+        for low in range(0, d, 64):
+            for lane in range(PANEL):
+                row = item(members, panel * PANEL + min(lane, count - 1))
+                for feature in range(low, min(low + 64, d)):
+                    value = item(X, row * d + feature) if lane < count else 0.0
+                    panels[panel, np.uint64(feature * PANEL + lane)] = value
 
 
 @inline
@@ -199,6 +205,12 @@ def fill(
 
 
 @inline
+def _stretch(rows: Rows) -> int:
+    """The columns of a block that stays in the cache; a sparse one must repay its searches."""
+    return 4096 if rows[2].size else 128
+
+
+@inline
 def _add_scaled(factor: float, source: Array, at: int, target: Array, start: int, n: int) -> None:
     for c in range(0, n, LANES):
         store(target, start + c, fma(load(source, at + c), factor, load(target, start + c)))
@@ -226,9 +238,8 @@ def combine(
     for r in range(cached[0].size):
         _add_scaled(cached[1][r], cache, cached[0][r] * length + begin, sums, begin, end - begin)
     chosen, factors, slots = fresh
-    # A block stays in the processor's cache; a sparse one is longer, to repay its searches.
-    stretch = 4096 if rows[2].size else 128
-    block = np.empty(_GROUP * stretch)
+    stretch = _stretch(rows)
+    block = aligned(_GROUP * stretch)
     for start in range(begin, end, stretch):
         width = min(stretch, end - start)
         for top in range(0, chosen.size, _GROUP):
@@ -251,30 +262,39 @@ def expand(
     intercepts: Array,
     margins: Array,
 ) -> None:
-    """Fill the (rows, machines) `margins` with Σᵢ βᵢ K(x, zᵢ) + b.
+    """Fill the zeros of the (rows, machines) `margins` with Σᵢ βᵢ K(x, zᵢ) + b.
 
     The columns are the support vectors, and `coefficients` is the sparse (machines, columns) β.
     """
     wide_vectors()
     betas, vectors, _, n_vectors = coefficients
     width = columns[3].size
+    # Only coefficients that list every vector can be cut at any column.
+    is_full = betas.size == n_vectors * intercepts.size
+    stretch = min(_stretch(rows), width) if is_full and not rows[2].size else width
     # More rows at a time repay the fetching of columns that do not fit the cache.
-    size = _GROUP if columns[0].size > 1 << 20 else 6
-    block, chosen = np.empty(min(size, stop - start) * width), np.empty(size, np.int64)
+    size = _GROUP if stretch < width or columns[0].size > 1 << 20 else 6
+    block = aligned(min(size, stop - start) * stretch)
+    chosen = np.empty(size, np.int64)
     for top in range(start, stop, size):
         count = min(size, stop - top)
         for r in range(count):
             chosen[r] = top + r
-        fill(function, rows, chosen[:count], columns, int(np.int64(0)), width, block)
-        for r in range(count):
-            for machine in range(intercepts.size):
-                begin, end = extent(coefficients, machine)
-                margin = 0.0
-                if end - begin == n_vectors:
-                    for c in range(n_vectors):
-                        margin += item(betas, begin + c) * item(block, r * width + c)
-                else:
-                    for at in range(begin, end):
-                        margin += item(betas, at) * item(block, r * width + item(vectors, at))
-                margin = margin + intercepts[machine] if margin == margin else 0.0
-                margins[top + r, machine] = min(max(margin, -_LIMIT), _LIMIT)
+        for first in range(int64(0), width, max(stretch, 1)):
+            length = min(stretch, width - first)
+            fill(function, rows, chosen[:count], columns, first, first + length, block)
+            for r in range(count):
+                for machine in range(intercepts.size):
+                    begin, end = extent(coefficients, machine)
+                    margin = 0.0
+                    if end - begin == n_vectors:
+                        for c in range(min(length, n_vectors - first)):
+                            margin += item(betas, begin + first + c) * item(block, r * length + c)
+                    else:
+                        for at in range(begin, end):
+                            margin += item(betas, at) * item(block, r * length + item(vectors, at))
+                    margins[top + r, machine] += margin
+    for row in range(start, stop):
+        for machine in range(intercepts.size):
+            margin = margins[row, machine] + intercepts[machine]
+            margins[row, machine] = min(max(margin, -_LIMIT), _LIMIT) if margin == margin else 0.0

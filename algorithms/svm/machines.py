@@ -7,7 +7,7 @@ margin, which can be explained exactly.
 """
 
 import threading
-from collections.abc import Callable
+from collections.abc import Callable, Sequence
 from typing import NamedTuple
 
 import numpy as np
@@ -18,8 +18,11 @@ from algorithms.core.threads import run_each, thread_count
 from algorithms.svm.dual import DualSolver
 from algorithms.svm.score_kernels import REST
 
-#: Makes a solver from the members' row numbers, their signs and their costs.
-SolverMaker = Callable[[Array, Array, Array], DualSolver]
+
+class Attempt(NamedTuple):
+    #: Makes a solver from the members' row numbers, their signs and their costs.
+    make: Callable[[Array, Array, Array], DualSolver]
+    max_iter: int
 
 
 def sides_for(n_classes: int, pairwise: bool) -> Array:
@@ -37,23 +40,31 @@ class Solution(NamedTuple):
     intercept: float
     history: list[float]
     stop_reason: StopReason
+    normal: Array | None = None
 
 
-def _solve(solver: DualSolver, max_iter: int, abandoned: threading.Event) -> Solution:
-    history: list[float] = []
+def _solve(
+    attempts: Sequence[Attempt], problem: tuple[Array, Array, Array], abandoned: threading.Event
+) -> Solution:
+    """Each solver starts afresh, if the one before it ran out of iterations."""
     reason, progress = None, 0.0
-    while reason is None and len(history) < max_iter and not abandoned.is_set():
-        reason = solver.step()
-        history.append(solver.objective)
-        progress = max(progress, solver.progress)
-        report(progress, solver.objective)
+    for make, max_iter in attempts:
+        solver = make(*problem)
+        history: list[float] = []
+        while reason is None and len(history) < max_iter and not abandoned.is_set():
+            reason = solver.step()
+            history.append(solver.objective)
+            progress = max(progress, solver.progress)
+            report(progress, solver.objective)
+        if reason or abandoned.is_set():
+            break
     support = np.flatnonzero(solver.beta)
     rows, beta = solver.members[support], solver.beta[support]
-    return Solution(rows, beta, solver.intercept(), history, reason or "max_iter")
+    return Solution(rows, beta, solver.intercept(), history, reason or "max_iter", solver.normal)
 
 
 def solve_all(
-    sides: Array, y: Array, costs: Array, make: SolverMaker, max_iter: int, *, threaded: bool
+    sides: Array, y: Array, costs: Array, attempts: Sequence[Attempt], *, threaded: bool
 ) -> list[Solution]:
     """Train every machine on the rows whose cost is not 0. `threaded` solvers use all cores."""
     everyone = np.flatnonzero(costs)
@@ -73,7 +84,7 @@ def solve_all(
                 portion(machine / len(sides), (machine + 1) / len(sides)),
                 np.errstate(over="ignore", invalid="ignore"),
             ):
-                return _solve(make(members, signs, costs[members]), max_iter, abandoned)
+                return _solve(attempts, (members, signs, costs[members]), abandoned)
         except BaseException:
             abandoned.set()
             raise

@@ -2,7 +2,8 @@
 
 SMO moves two variables a step, chosen by second-order information. Here the steps run within a few
 hundred of the worst violators, whose kernel values fit the processor's cache; the other variables'
-errors are then brought up to date in one matrix product, instead of two long rows a step.
+errors are then brought up to date in one matrix product, instead of two long rows a step. A small
+problem is one working set, and so is a larger one whose kernel values are dear and fit the cache.
 """
 
 import numpy as np
@@ -12,11 +13,12 @@ from algorithms.core.progress import StopReason, report
 from algorithms.core.shortlist import shortlists
 from algorithms.svm.cache import KernelRows
 from algorithms.svm.dual import OVERFLOW, DualSolver
-from algorithms.svm.gram import Space
+from algorithms.svm.gram import DEAR, Space
 from algorithms.svm.smo_kernels import extremes, optimise, worst_violators
 
 _MAX_STEPS = 20_000
 _SHRINK_EVERY = 8
+_SMALL = 1024
 #: A hard margin narrower than this, beside the support vectors' norms, counts as none.
 _NARROWEST = 1e-5
 
@@ -47,10 +49,17 @@ class SMO(DualSolver):
         # A larger working set takes fewer rounds, but its own kernel values must stay a small cost.
         self._size = 512 if y.size > 4096 else 256
         self._rounds = 0
+        fits = 8 * y.size**2 <= cache_bytes and (y.size <= _SMALL or space.cost > DEAR)
+        whole = fits or y.size <= self._size
+        self._gram = space.gram(members, lambda: report(0.0)) if whole else None
         self._activate_all()
 
     def step(self) -> StopReason | None:
-        self._optimise_working_set()
+        sums = self._optimise_working_set() if self._gram is None else self._optimise(self._gram)
+        if not (np.isfinite(self.objective) and np.isfinite(sums).all()):
+            raise ValueError(OVERFLOW)
+        self._errors[self._active] -= sums
+        self._measure()
         self._rounds += 1
         if self._hard:
             self._check_separable()
@@ -59,8 +68,8 @@ class SMO(DualSolver):
         if self.shortfall <= goal and self._dormant:
             self._wake()
         if self.shortfall <= goal:
-            return "converged" if self.shortfall <= self.tol else "no_progress"
-        if self._shrinking and self._rounds % _SHRINK_EVERY == 0:
+            return "converged" if goal <= self.tol else "no_progress"
+        if self._shrinking and self._gram is None and self._rounds % _SHRINK_EVERY == 0:
             self._shrink()
         return None
 
@@ -81,10 +90,19 @@ class SMO(DualSolver):
 
     def _activate_all(self) -> None:
         self._active = np.arange(self.y.size)
-        self._rows = KernelRows(self.space, self.members, self._active, self._cache_bytes)
+        if self._gram is None:
+            self._rows = KernelRows(self.space, self.members, self._active, self._cache_bytes)
         self._measure()
 
-    def _optimise_working_set(self) -> None:
+    def _optimise(self, gram: Array) -> Array:
+        """Step among all the variables; return the change in each one's score."""
+        changes, change = optimise(gram, self._variables, self._active, self.tol / 2, _MAX_STEPS)
+        self.objective += change
+        sums: Array = np.einsum("i,ij->j", changes, gram)
+        return sums[: changes.size]
+
+    def _optimise_working_set(self) -> Array:
+        """Step among the worst violators; return the change in each active variable's score."""
         if self._active.size <= self._size:
             working, tol = self._active, self.tol / 2
         else:
@@ -94,17 +112,12 @@ class SMO(DualSolver):
             newcomers = worst_violators(self._variables, self._active, held, k, *shortlists(2, k))
             working = np.concatenate([newcomers, held])
             tol = max(self.tol / 2, self.shortfall / 100)
-        members = self.members[working]
-        gram = self.space.values(members, self.space.columns(members))
+        gram = self.space.gram(self.members[working])
         changes, change = optimise(gram, self._variables, working, tol, _MAX_STEPS)
         self._working, self.objective = working, self.objective + change
 
         moved = working[changes != 0]
-        sums = self._rows.weighted_sum(moved, changes[changes != 0], self._is_free(moved))
-        if not (np.isfinite(self.objective) and np.isfinite(sums).all()):
-            raise ValueError(OVERFLOW)
-        self._errors[self._active] -= sums
-        self._measure()
+        return self._rows.weighted_sum(moved, changes[changes != 0], self._is_free(moved))
 
     def _check_separable(self) -> None:
         """‖w‖/Σα is at least the margin for any feasible α, so it exposes a margin of nothing."""

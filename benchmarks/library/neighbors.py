@@ -71,7 +71,6 @@ ROWS = [
 #: What the data is, its maker, and the parameters of both sides.
 _SHAPES = [
     ("100 × 10", partial(data.linear, 100, 10, test=100), {}),
-    ("100k × 8", partial(data.linear, 100_000, 8, test=5000), {}),
     ("1M × 4", partial(data.linear, 1_000_000, 4, test=100_000), {}),
     ("1M × 20", partial(data.linear, 1_000_000, 20, test=2000), {}),
     ("wide, 5k × 2k", partial(data.linear, 5000, 2000, test=2000), {}),
@@ -100,6 +99,5 @@ SWEEP = [
     ),
     Case(work="explain, 1k × 20", data=partial(data.linear, 10_000, 20), ours=explain(model(OURS))),
     _tree_case("kd-tree, 500k × 3, k = 1", 500_000, 3, 200_000, 1),
-    _tree_case("kd-tree, 500k × 3, k = 20", 500_000, 3, 200_000, 20),
     _tree_case("kd-tree, 100k × 8, k = 5", 100_000, 8, 10_000, 5),
 ]

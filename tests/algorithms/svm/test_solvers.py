@@ -1,6 +1,7 @@
 import numpy as np
 import pytest
 from scipy import sparse
+from scipy.optimize import linprog
 from sklearn import svm
 from sklearn.metrics.pairwise import pairwise_kernels
 
@@ -115,6 +116,31 @@ def test_coordinate_descent_reaches_smos_optimum(form):
     np.testing.assert_allclose(descent.decision_function(X), smo.decision_function(X), atol=2e-3)
 
 
+@pytest.mark.parametrize("form", [np.asarray, sparse.csr_array])
+@pytest.mark.parametrize(("C", "orders"), [(1e6, 0), (1, 5)])
+def test_a_large_cost_or_unequal_scales_still_reach_the_least_hinge_loss(C, orders, form):
+    X, y = overlapping(2500)
+    X[np.random.default_rng(0).random(X.shape) < 0.9] = 0
+    weights = np.random.default_rng(1).integers(0, 4, y.size)
+    scaled = form(X * np.logspace(orders, orders / 2, 6))
+    model = SVC(kernel="linear", C=C).fit(scaled, y, sample_weight=weights)
+    hinge = weights @ np.maximum(1 - y * model.decision_function(scaled), 0)
+    # The penalty is negligible here, which leaves a linear programme in w, b and the slacks.
+    margins = sparse.hstack([y[:, None] * np.c_[X, np.ones(y.size)], sparse.eye_array(y.size)])
+    bounds = [(None, None)] * 7 + [(0, None)] * y.size
+    least = linprog(np.r_[np.zeros(7), weights], -margins, -np.ones(y.size), bounds=bounds).fun
+    assert model.training_.stop_reason == "converged"
+    assert hinge == pytest.approx(least, rel=1e-5)
+    assert np.abs(model.dual_coef_).sum() == pytest.approx(C * least, rel=1e-3)
+
+
+def test_wide_rows_give_one_model_from_the_whole_kernel_matrix_and_from_working_sets():
+    X, y = overlapping(450, d=400)
+    whole, parts = (SVC(tol=1e-8, cache_size=size).fit(X, y) for size in (100, 0))
+    assert whole.n_iter_ == 1 < parts.n_iter_
+    np.testing.assert_allclose(whole.decision_function(X), parts.decision_function(X), atol=1e-6)
+
+
 @pytest.mark.parametrize("params", KERNELS)
 def test_sparse_rows_give_the_model_of_dense_ones(params):
     X = sparse.random_array((500, 70), density=0.07, rng=0, format="csr")
@@ -187,7 +213,7 @@ def test_a_kernel_that_overflows_is_refused():
 
 @pytest.mark.parametrize("params", [{}, {"kernel": "linear", "solver": "dual_cd", "C": 100}])
 def test_running_out_of_iterations_is_not_convergence(params):
-    training = SVC(max_iter=2, **params).fit(*overlapping(900)).training_
+    training = SVC(max_iter=2, **params).fit(*overlapping(1500)).training_
     assert (training.stop_reason, training.iterations) == ("max_iter", 2)
 
 
