@@ -6,14 +6,15 @@ Algorithm: EM. The E step gives each row's responsibilities γₖ ∝ πₖ N(x 
 sets πₖ, μₖ and Σₖ to the share, mean and covariance of the rows weighted by γₖ.
 """
 
+from collections.abc import Sequence
 from typing import Any
 
 import numpy as np
 
 from algorithms.core.arrays import Array, Json, Matrix
 from algorithms.core.catalogue import Encoding
-from algorithms.core.names import Names
-from algorithms.core.params import param
+from algorithms.core.names import Feature, Names
+from algorithms.core.params import library_param, param
 from algorithms.core.saved import Saved
 from algorithms.core.tabular import Answer
 from algorithms.mixture.base import Mixture, Steps, given_array, log_of, mixture_facts
@@ -26,6 +27,8 @@ Numbers = list[float] | list[list[float]] | list[list[list[float]]]
 
 _MOST_NUMBERS = 50_000_000
 _FEATURES_SHOWN = 50
+#: The variance of a number that is known only to the nearest whole one.
+_INDICATOR_FLOOR = 1 / 12
 
 
 class _GaussianSteps(Steps[Gaussians, Moments]):
@@ -33,6 +36,10 @@ class _GaussianSteps(Steps[Gaussians, Moments]):
         self.spec, self.X, self.weights = spec, X, weights
         self.form = FORMS[spec.covariance_type]
         self.scatter = Scatter.of(X, weights)
+        # Most indicators are constant within a component. With the usual floor, each would add a
+        # spike to its density that outweighs all the measured columns.
+        for least in (self.scatter.floors, self.scatter.variances):
+            np.maximum.at(least, np.array(spec.indicator_features or (), np.intp), _INDICATOR_FLOOR)
         pseudocounts = spec.mean_pseudocount, spec.covariance_pseudocount
         self.prior = Prior(*pseudocounts) if any(pseudocounts) else None
 
@@ -71,7 +78,11 @@ class _GaussianSteps(Steps[Gaussians, Moments]):
 
 
 class GaussianMixture(Mixture):
-    """Clusters and a density for rows of numbers."""
+    """Clusters and a density for rows of numbers.
+
+    Args:
+        indicator_features: The positions of the columns that only say whether something is so.
+    """
 
     facts = mixture_facts(
         type="gmm",
@@ -113,6 +124,12 @@ class GaussianMixture(Mixture):
     reg_covar: float = param(
         0.0, "Added to every variance, in the data's units squared.", ge=0, le=1e100
     )
+
+    indicator_features: Sequence[int] | None = library_param()
+
+    def params_for(self, features: Sequence[Feature]) -> Json:
+        found = [j for j, feature in enumerate(features) if feature.kind in ("indicator", "word")]
+        return {"indicator_features": found}
 
     def check_params(self) -> None:
         super().check_params()

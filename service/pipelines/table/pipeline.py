@@ -243,13 +243,13 @@ class TablePipeline(Pipeline):
         )
 
 
-def _check_starts(means: Sequence[Sequence[float]], inputs: Sequence[Column]) -> None:
+def _check_starts(means: Sequence[Any], inputs: Sequence[Column]) -> None:
     """Only complete numbers are sure to be one feature each, before the encoder is fitted."""
     known = inputs and all(column.type == "numeric" and not column.missing for column in inputs)
-    if known and (wrong := [mean for mean in means if len(mean) != len(inputs)]):
+    if known and (wrong := [mean for mean in means if np.size(mean) != len(inputs)]):
         raise Invalid(
             "Each entry of means_init needs one number for each feature "
-            f"({listing([column.name for column in inputs])}), and one has {len(wrong[0])}."
+            f"({listing([column.name for column in inputs])}), and one has {np.size(wrong[0])}."
         )
 
 

@@ -50,6 +50,21 @@ def test_rare_codes_do_not_swamp_a_gaussian_mixture():
     assert (learned["features"], len(learned["components"])) == (["x"], 2)
 
 
+def test_a_category_that_is_new_to_a_component_does_not_make_a_row_impossible():
+    x = np.random.default_rng(0).normal(size=200) + np.tile([0, 20], 100)
+    algorithm = {"type": "gmm", "n_components": 2}
+    pipeline = trained({"x": x, "wood": ["oak", "elm"] * 100}, algorithm).pipeline
+    reply = pipeline.reply([[0, "oak"], [0, "elm"]])
+    assert reply["predictions"][0] == reply["predictions"][1]
+    # Two indicators are each 1 away from their mean, with a variance of 1/12.
+    assert reply["log_density"][0] - reply["log_density"][1] == pytest.approx(12, abs=0.01)
+
+
+def test_one_feature_may_have_its_starting_means_as_a_flat_list():
+    model = trained({"x": [1, 2, 3, 10, 11, 12]}, {"type": "gmm", "means_init": [1, 10]})
+    assert model.pipeline.estimator.means_.ravel() == pytest.approx([2, 11])
+
+
 def test_weights_that_leave_one_class_are_named_as_the_cause():
     table = {"x": [1, 2, 3], "w": [1, 1, 0], "y": ["a", "a", "b"]}
     with pytest.raises(ValueError, match=r"only one class in 'y', 'a'.* weight of 0"):

@@ -45,6 +45,7 @@ def table(client):
             "'debt' can be negative",
         ),
         ("svm", {"target": "fruit", "search": {"metric": "log_loss"}}, "needs probabilities"),
+        ({"type": "gmm", "means_init": [1, 2]}, {"features": ["width", "price"]}, "one has 1"),
         ("svm", {"target": "price"}, "To predict a quantity"),
         ("svm", {"target": "price", "task": "regression"}, "cannot do regression"),
         ("gmm", {"target": "fruit"}, "takes no 'target'"),
