@@ -1,9 +1,11 @@
 """Read a model's input columns from JSON rows or from a frame, into one form for the encoder."""
 
+import struct
 from collections import Counter, defaultdict
 from collections.abc import Callable, Iterable, Sequence
+from contextlib import suppress
 from dataclasses import dataclass, field
-from itertools import chain, repeat
+from itertools import chain, compress, repeat, starmap
 from operator import itemgetter
 from typing import Any, NamedTuple
 
@@ -20,6 +22,7 @@ from service.errors import Invalid, listing, suggestion
 UNSEEN = -1
 _PLAIN_NUMBERS = {float, int, type(None)}
 _MOST_EXAMPLES = 5
+_FEW_ROWS = 64
 NUMBER = CellRule(type="numeric")
 
 
@@ -176,12 +179,7 @@ class Reader:
         return _parse(self._parsers[column.name], cells)
 
     def _row_numbers(self, rows: Sequence[Sequence[Any]], surprises: Surprises) -> Array:
-        # JSON's numbers and null mean to NumPy what they mean to the cell rules.
-        if self._plain and _PLAIN_NUMBERS.issuperset(map(type, chain.from_iterable(rows))):
-            try:
-                numbers = np.array(rows, np.float64)
-            except OverflowError:
-                numbers = np.array(np.inf)
+        if self._plain and (numbers := _plain_numbers(rows)) is not None:
             if np.isfinite(numbers).all():
                 return numbers
             if not np.isinf(numbers).any():
@@ -253,6 +251,25 @@ class Reader:
                     values.append(cell)
             ends.append(len(values))
         return sparse.csr_array((values, indices, ends), (len(rows), len(wanted)), np.float64)
+
+
+def _plain_numbers(rows: Sequence[Sequence[Any]]) -> Array | None:
+    """Rows of only JSON's numbers and null, which mean to NumPy what they do to the cell rules."""
+
+    def are_plain(some: Iterable[Sequence[Any]]) -> bool:
+        return _PLAIN_NUMBERS.issuperset(map(type, chain.from_iterable(some)))
+
+    if len(rows) > _FEW_ROWS:
+        # Packing is quicker, and itself refuses all else but true and false, which become 1 and 0.
+        with suppress(struct.error):
+            packed = bytearray().join(starmap(struct.Struct(f"{len(rows[0])}d").pack, rows))
+            numbers = np.frombuffer(packed).reshape(len(rows), len(rows[0]))
+            doubtful = ((numbers == 0) | (numbers == 1)).any(axis=1)
+            return numbers if are_plain(compress(rows, doubtful.tolist())) else None
+    try:
+        return np.array(rows, np.float64) if are_plain(rows) else None
+    except OverflowError:
+        return None
 
 
 def _parse(parser: Callable[[Any], Any], cells: Iterable[Any], first_row: int = 0) -> list[Any]:
