@@ -63,9 +63,9 @@ def train(
 
     params = {key: _typed(value) for key, value in _pairs(param).items()}
     spec = {"target": target, "name": name, "features": feature, "exclude": exclude, "task": task}
-    spec |= {"scale": scale, "time_limit": time_limit}
     spec = {key: value for key, value in spec.items() if value is not None}
     request: dict[str, Any] = {"algorithm": {"type": algorithm, **params}, **spec}
+    request |= {"scale": scale, "time_limit": time_limit}
     request |= {} if folds is None else {"validation": {"folds": folds}}
     client = Client()
     dataset = client.upload(file, _pairs(option))

@@ -40,6 +40,9 @@ class Recipe:
 class Outcome(ABC):
     """A model's answers on some rows, beside the truth."""
 
+    #: What was noticed in the rows, such as unseen categories. Pooling leaves them behind.
+    warnings: Sequence[str] = ()
+
     @classmethod
     @abstractmethod
     def pooled(cls, parts: Sequence[Self]) -> Self:

@@ -17,5 +17,6 @@ def run(job: JobContext) -> Outcome:
             "dataset": job.spec["dataset"],
             "metrics": outcome.metrics(),
             "baseline": outcome.baseline(),
+            "warnings": list(outcome.warnings),
         }
     )

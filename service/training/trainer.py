@@ -55,6 +55,7 @@ class Trainer:
         self.on_stage("scoring")
         if self.other is not None:
             outcome = pipeline.evaluate(self.other)
+            self._warnings += [f"In the validation dataset: {w}" for w in outcome.warnings]
         return Artifact(pipeline, self._report(pipeline, choice, outcome, seconds))
 
     def _validate(self, parts: list[splits.Split], choice: Choice | None) -> Outcome | None:

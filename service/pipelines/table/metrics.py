@@ -2,7 +2,7 @@
 
 import math
 from collections.abc import Sequence
-from dataclasses import dataclass
+from dataclasses import dataclass, field
 from functools import cached_property
 from typing import Any, Self
 
@@ -54,6 +54,7 @@ class Classified(Outcome):
     #: The trivial model's: its class for each row, and its probability for the row's true class.
     commonest: Array
     prior_of_truth: Array
+    warnings: Sequence[str] = field(default=(), kw_only=True)
 
     @classmethod
     def pooled(cls, parts: Sequence[Self]) -> Self:
@@ -159,14 +160,16 @@ class Classified(Outcome):
 
 @dataclass(frozen=True)
 class _RowWise(Outcome):
-    """An outcome whose fields each hold one entry a row."""
+    """An outcome whose arrays each hold one entry a row."""
 
     weights: Array
+    warnings: Sequence[str] = field(default=(), kw_only=True)
 
     @classmethod
     def pooled(cls, parts: Sequence[Self]) -> Self:
-        fields = zip(*(vars(part).values() for part in parts), strict=True)
-        return cls(*map(np.concatenate, fields))
+        names = vars(parts[0]).keys() - {"warnings"}
+        joined: Json = {name: np.concatenate([vars(p)[name] for p in parts]) for name in names}
+        return cls(**joined)
 
 
 @dataclass(frozen=True)

@@ -226,10 +226,10 @@ class TablePipeline(Pipeline):
             raise Invalid("The dataset has no row with both a target and a weight above 0.")
         if not judged.all():
             return self.evaluate(data.take(np.flatnonzero(judged)))
-        X = self._matrix(data)
-        answer = self._answer(X)
+        X = self._matrix(data, surprises := Surprises())
+        answer, warnings = self._answer(X), self.encoder.warnings(surprises)
         if self.target and truth is not None:
-            return self.target.outcome(truth, answer, weights)
+            return replace(self.target.outcome(truth, answer, weights), warnings=warnings)
         assert self.single is not None
         densities = cast(list[Array], [answer.log_density, self.single.answer(X).log_density])
         sizes = [self.estimator.n_parameters(), self.single.n_parameters()]
@@ -240,6 +240,7 @@ class TablePipeline(Pipeline):
             np.column_stack(densities),
             np.tile(sizes, (data.n_rows, 1)),
             np.column_stack([shown, answer.predictions]),
+            warnings=warnings,
         )
 
 

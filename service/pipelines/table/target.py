@@ -13,7 +13,6 @@ from algorithms.core.tabular import Answer
 from service.datasets.cells import CellRule, conform, match_names
 from service.datasets.dataset import Dataset
 from service.errors import Invalid, suggestion
-from service.pipelines.base import Outcome
 from service.pipelines.table.inputs import NUMBER, Input
 from service.pipelines.table.metrics import Classified, Regressed
 from service.pipelines.table.spelling import respelled
@@ -91,7 +90,7 @@ class Target:
         series = respelled(series, data.column(series.name), self.rule, known)
         return conform(series, self.rule, known)
 
-    def outcome(self, truth: pl.Series, answer: Answer, weights: Array) -> Outcome:
+    def outcome(self, truth: pl.Series, answer: Answer, weights: Array) -> Classified | Regressed:
         n = len(truth)
         if not self.labels:
             values = truth.cast(pl.Float64).to_numpy()

@@ -5,6 +5,8 @@ import numpy as np
 import polars as pl
 import pytest
 
+from service.errors import Invalid
+from service.offline import load
 from service.settings import Settings
 from tests.support.api import job_on, ok, parquet, predict, refusal, succeeded, train, upload
 
@@ -42,6 +44,28 @@ def test_an_unseen_category_gets_an_answer_and_a_warning(client, model):
     reply = predict(client, model, [{"w": 9, "t": 21, "wood": "yew"}])
     assert reply["predictions"] == ["wide"]
     assert "'yew'" in reply["warnings"][0]
+
+
+def test_an_evaluation_warns_of_an_unseen_category_too(client, model):
+    other = upload(client, "w,t,wood,y\n9,21,yew,wide\n")
+    job = succeeded(job_on(client, model, "evaluate", dataset=other))
+    again = train(client, model["dataset"], LOGISTIC, target="y", validation={"dataset": other})
+    assert "'yew'" in job["result"]["warnings"][0]
+    assert "'yew'" in again["warnings"][-1]
+
+
+@pytest.mark.parametrize(
+    ("cell", "cause"), [(0, ""), (None, ""), ("1.5", ""), (True, "True"), (1e400, "inf")]
+)
+def test_many_rows_are_read_as_one_is(client, model, cell, cause, tmp_path):
+    (path := tmp_path / "m").write_bytes(client.get(f"/v1/models/{model['id']}/artifact").content)
+    offline, rows = load(path), [[2.5, 21, "oak"]] * 99 + [[cell, 22, "elm"]]
+    if cause:
+        with pytest.raises(Invalid, match=f"Row 100: Column 'w' has {cause}"):
+            offline.predict(rows)
+    else:
+        alone = offline.predict(rows[-1:])["probabilities"]
+        assert offline.predict(rows)["probabilities"][-1:] == alone
 
 
 def test_a_gap_that_training_never_saw_is_the_mean_with_a_warning(client, model):

@@ -81,3 +81,10 @@ def test_a_missing_libsvm_feature_is_0_with_a_warning():
 def test_a_target_with_a_class_for_each_row_is_questioned():
     model = trained({"x": range(30), "y": [f"c{k}" for k in range(30)]}, "knn", target="y")
     assert "30 classes in 30 rows" in model.report.warnings[0]
+
+
+def test_many_rows_need_no_number():
+    pipeline = trained(
+        {"wood": ["oak", "elm"], "y": ["a", "b"]}, "naive_bayes", target="y"
+    ).pipeline
+    assert pipeline.reply([["oak"], ["elm"]] * 50)["predictions"] == ["a", "b"] * 50
