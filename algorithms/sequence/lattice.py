@@ -61,7 +61,9 @@ class Chain:
         self.ends = np.zeros((2, self.width)) if ends is None else ends
         self._sums: dict[Chain, Chain] = {}
 
-    def plus(self, other: "Chain") -> "Chain":
+    def plus(self, other: "Chain | None") -> "Chain":
+        if other is None:
+            return self
         if other not in self._sums:
             both = np.add(self.transitions, other.transitions, aligned(*self.transitions.shape))
             self._sums[other] = Chain(both, self.ends + other.ends)
@@ -100,15 +102,11 @@ class Lattice:
         self.peaks = np.zeros(len(scores))
         kernels.level(scores, edges, chain.ends, self.peaks)
 
-    def restrict(self, rules: Chain | None, known: Array | None) -> None:
-        """Keep only the paths that `rules` allow and that have each known tag (-1 is unknown)."""
-        if known is not None:
-            others = known[:, None] != np.arange(self.chain.width)
-            self.scores[others & (known >= 0)[:, None]] = -np.inf
-        if rules:
-            self.chain = self.chain.plus(rules)
-        ends = rules.ends if rules else np.zeros_like(self.chain.ends)
-        kernels.level(self.scores, self.edges, ends, self.peaks)
+    def restrict(self, known: Array) -> None:
+        """Keep only the paths that have each known tag (-1 is unknown)."""
+        others = known[:, None] != np.arange(self.chain.width)
+        self.scores[others & (known >= 0)[:, None]] = -np.inf
+        kernels.level(self.scores, self.edges, np.zeros_like(self.chain.ends), self.peaks)
 
     def best_scores(self) -> Array:
         """Viterbi's δ, less the running sum of the peaks."""

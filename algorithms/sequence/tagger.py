@@ -26,7 +26,7 @@ from algorithms.sequence.corpus import (
     positions,
     saved_symbols,
 )
-from algorithms.sequence.lattice import Lattice, Posterior, width_of
+from algorithms.sequence.lattice import Chain, Lattice, Posterior, width_of
 from algorithms.sequence.schemes import SCHEME_NAMES, Scheme, recognise, spells_spans
 
 Result = TypeVar("Result")
@@ -64,8 +64,8 @@ class Tagger(Estimator):
         """Learn from checked input. `path` holds positions in `tags_`, and -1 for no tag."""
 
     @abstractmethod
-    def lattice(self, corpus: Corpus) -> Lattice:
-        """The model's scores for every path, with no restriction."""
+    def lattice(self, corpus: Corpus, rules: Chain | None = None) -> Lattice:
+        """The model's scores for every path that the rules allow."""
 
     @abstractmethod
     def _explain(self, corpus: Corpus, path: Array) -> list[Json]:
@@ -166,19 +166,18 @@ class Tagger(Estimator):
 
         return run_each(run, batches(corpus.edges, size))
 
-    def _restrict(self, lattice: Lattice, known: Array | None, constrain: bool) -> bool:
-        """Apply the scheme and the known tags; say whether there was anything to apply."""
-        rules = self.scheme_.rules if self.scheme_ and constrain else None
-        if restricted := rules is not None or known is not None:
-            lattice.restrict(rules, known)
-        return restricted
+    def _allowed(self, corpus: Corpus, known: Array | None, constrain: bool) -> Lattice:
+        """The paths that keep to the scheme and the known tags."""
+        lattice = self.lattice(corpus, self.scheme_.rules if self.scheme_ and constrain else None)
+        if known is not None:
+            lattice.restrict(known)
+        return lattice
 
     def decode(self, corpus: Corpus, known: Array | None = None, constrain: bool = True) -> Array:
         """Each token's position in `tags_`; -1 all through a sequence that has no possible path."""
 
         def best(part: Corpus, fixed: Array | None) -> Array:
-            lattice = self.lattice(part)
-            self._restrict(lattice, fixed, constrain)
+            lattice = self._allowed(part, fixed, constrain)
             delta, lengths = lattice.best_scores(), np.diff(part.edges)
             possible = delta[part.edges[1:][lengths > 0] - 1].max(axis=1) > -np.inf
             return np.where(possible.repeat(lengths[lengths > 0]), lattice.best_path(delta), -1)
@@ -198,8 +197,7 @@ class Tagger(Estimator):
         """(tokens, tags): P(tag | all the tokens of its sequence); 0 where there is no path."""
 
         def of_batch(part: Corpus, _known: Array | None) -> Array:
-            lattice = self.lattice(part)
-            self._restrict(lattice, None, constrain=True)
+            lattice = self._allowed(part, None, constrain=True)
             rows: Array = np.minimum(Posterior(lattice).marginals[:, : len(self.tags_)], 1.0)
             return rows
 
@@ -241,11 +239,8 @@ class Tagger(Estimator):
         return ValueError(f"Sequence {number}: every tagging{which} has probability 0.")
 
     def _answer(self, corpus: Corpus, known: Array | None, options: Options) -> list[Json]:
-        lattice = self.lattice(corpus)
-        free = Posterior(lattice) if self.generative else None
-        likelihoods = free.log_partitions().tolist() if free else None
-        restricted = self._restrict(lattice, known, options.constrain)
-        posterior = free if free and not restricted else Posterior(lattice)
+        lattice = self._allowed(corpus, known, options.constrain)
+        posterior = Posterior(lattice)
         delta = lattice.best_scores()
         path = lattice.best_path(delta)
         logs = posterior.log_probabilities(path).tolist()
@@ -259,9 +254,13 @@ class Tagger(Estimator):
             return answers
         if self.scheme_:
             _add_spans(answers, self.scheme_, path, posterior)
-        if options is PLAIN and not free:
+        if options is PLAIN and not self.generative:
             return answers
-        extras: Json = {"log_likelihood": likelihoods} if free else {}
+        extras: Json = {}
+        if self.generative:
+            restricted = self.scheme_ or known is not None
+            free = Posterior(self.lattice(corpus)) if restricted else posterior
+            extras["log_likelihood"] = free.log_partitions().tolist()
         if options.marginals:
             extras["marginals"] = corpus.split(self._by_tag(posterior.marginals))
         if options.filtered:

@@ -221,9 +221,9 @@ class CRF(Tagger):
         assert self._pair_observer is not None
         return self._as_chain(self._pairs.scores(self._pair_observer.observe(corpus)))
 
-    def lattice(self, corpus: Corpus) -> Lattice:
+    def lattice(self, corpus: Corpus, rules: Chain | None = None) -> Lattice:
         scores = self._states.scores(self._state_observer.observe(corpus))
-        return Lattice(scores, self._chain(corpus), corpus.edges)
+        return Lattice(scores, self._chain(corpus).plus(rules), corpus.edges)
 
     def _explain(self, corpus: Corpus, path: Array) -> list[Json]:
         observer, steps = self._state_observer, self._chain(corpus).along(path, corpus.edges)

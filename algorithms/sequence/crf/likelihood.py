@@ -126,7 +126,7 @@ class Likelihood:
             count_paths(batch.edges, batch.path, -batch.weights, tags, pairs)
         else:
             logs = -free.log_partitions()
-            lattice.restrict(None, batch.path)
+            lattice.restrict(batch.path)
             clamped = Posterior(lattice)
             logs += clamped.log_partitions()
             tags, pairs = map(np.subtract, free.counts(weights), clamped.counts(weights))

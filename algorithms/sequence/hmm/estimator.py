@@ -30,7 +30,7 @@ from algorithms.sequence.hmm.emissions import (
     saved_probabilities,
 )
 from algorithms.sequence.hmm.learning import Learner, Model, counted, drawn
-from algorithms.sequence.lattice import Lattice, Posterior
+from algorithms.sequence.lattice import Chain, Lattice, Posterior
 from algorithms.sequence.tagger import Tagger
 
 _OBJECTIVE = "log-likelihood per token, with the prior"
@@ -285,11 +285,11 @@ class HMM(Tagger):
         """The free parameters, as BIC and AIC count them."""
         return len(self.tags_) ** 2 - 1 + sum(one.n_parameters() for one in self._model.emissions)
 
-    def lattice(self, corpus: Corpus) -> Lattice:
+    def lattice(self, corpus: Corpus, rules: Chain | None = None) -> Lattice:
         scores = self._model.blank_scores(corpus.n_tokens)
         for emission in self._model.emissions:
             emission.score_new(corpus, scores)
-        return Lattice(scores, self._model.chain, corpus.edges)
+        return Lattice(scores, self._model.chain.plus(rules), corpus.edges)
 
     def log_likelihood(self, X: Any) -> Array:
         """ln P(tokens) of each sequence."""

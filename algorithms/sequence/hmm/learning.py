@@ -122,7 +122,7 @@ class Learner:
                 emission.score(seen[tokens], scores)
             lattice = Lattice(scores, model.chain, self._edges(sequences))
             if self._clamped:
-                lattice.restrict(None, self.path[tokens])
+                lattice.restrict(self.path[tokens])
             posterior = Posterior(lattice)
             logs = posterior.log_partitions()
             if not np.isfinite(logs).all():

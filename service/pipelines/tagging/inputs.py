@@ -77,6 +77,7 @@ class Reader:
         #: The column of tokens, which need not be among the inputs.
         self.inputs, self.token = list(inputs), token
         self.names = [column.name for column in inputs]
+        self._token_position = self.names.index(token) if token in self.names else None
         self._known = [frozenset(column.categories) for column in inputs]
         self._parsers = [
             _dictionary_parser(one.name)
@@ -194,11 +195,8 @@ class Reader:
                     lacking, set(given) - {*found.values()}, f"Sequence {number}"
                 ) from None
             columns = [given[found[name]] for name in self.names]
-        tokens = (
-            columns[self.names.index(self.token)]
-            if self.token in self.names
-            else given.get(self.token or "")
-        )
+        position = self._token_position
+        tokens = given.get(self.token or "") if position is None else columns[position]
         for name, cells in zip(self.names, columns, strict=True):
             if type(cells) is not list:
                 raise Invalid(f"Sequence {number}: '{name}' must be an array of cells.")

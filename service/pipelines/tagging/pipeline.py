@@ -154,8 +154,9 @@ class TaggingPipeline(Pipeline):
             answers = self.estimator.answer(corpus, known, Options(**options) if options else PLAIN)
         except ValueError as error:
             raise Invalid(str(error)) from None
-        replies = [{"tokens": own, **answer} for own, answer in zip(tokens, answers, strict=True)]
-        for number, reply in enumerate(replies):
+        replies = []
+        for number, answer in enumerate(answers):
+            replies.append(reply := {"tokens": tokens[number], **answer})
             if texts is None:
                 self._join_spans(reply)
             else:

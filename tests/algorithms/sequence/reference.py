@@ -10,11 +10,11 @@ from algorithms.sequence.corpus import edges_of
 from algorithms.sequence.lattice import Chain, Lattice, padded
 
 
-def lattice_of(scores, transitions, lengths=None):
+def lattice_of(scores, transitions, lengths=None, rules=None):
     """`transitions` is one matrix, or one for each token."""
     scores, transitions = np.array(scores, float), np.array(transitions, float)
     chain = Chain(padded(transitions.reshape(-1, *transitions.shape[-2:])))
-    return Lattice(padded(scores), chain, edges_of(lengths or [len(scores)]))
+    return Lattice(padded(scores), chain.plus(rules), edges_of(lengths or [len(scores)]))
 
 
 def all_paths(scores, transitions, allowed=lambda path: True):

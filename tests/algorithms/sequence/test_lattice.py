@@ -73,7 +73,7 @@ def test_known_tags_leave_only_the_paths_that_have_them():
     scores, transitions = np.random.default_rng(1).normal(size=(2, 4, 4))
     paths, log_z = all_paths(scores, transitions, lambda path: path[0] == 2 and path[2] == 1)
     lattice = lattice_of(scores, transitions)
-    lattice.restrict(None, np.array([2, -1, 1, -1]))
+    lattice.restrict(np.array([2, -1, 1, -1]))
     assert Posterior(lattice).log_partitions() == pytest.approx([log_z])
     assert [tuple(p) for p, _ in lattice.ranked_paths(lattice.best_scores(), 0, 99)] == list(paths)
 

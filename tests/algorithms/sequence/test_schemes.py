@@ -69,8 +69,7 @@ def test_constraints_and_span_confidence_agree_with_enumeration(name, constraine
         return not constrained or re.fullmatch(pattern, "".join(tags[tag] for tag in path))
 
     paths, _ = all_paths(scores, transitions, allowed)
-    lattice = lattice_of(scores, transitions)
-    lattice.restrict(scheme.rules if constrained else None, None)
+    lattice = lattice_of(scores, transitions, rules=scheme.rules if constrained else None)
     ranked = [path for path, _ in lattice.ranked_paths(lattice.best_scores(), 0, 150)]
     assert list(map(tuple, ranked)) == list(paths)[:150]
 
