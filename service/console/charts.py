@@ -83,7 +83,7 @@ def course(history: Sequence[float], iterations: int) -> Points:
     """A fit's objective against its iteration. A long history was stored thinned out."""
     steps = np.linspace(1, max(iterations, len(history)), len(history)).round()
     kept = np.linspace(0, len(history) - 1, min(len(history), _LONGEST_LINE)).round().astype(int)
-    return np.column_stack([steps, history])[kept]
+    return np.column_stack([steps[kept], np.array(history)[kept]])
 
 
 def outlines(components: Iterable[Json]) -> list[Array]:

@@ -2,21 +2,24 @@
 
 import asyncio
 import hmac
+from collections.abc import Callable, Coroutine
 from contextlib import suppress
-from typing import Annotated
+from typing import Annotated, Any
 from urllib.parse import parse_qsl, quote
 
 from fastapi import APIRouter, Query, Request, Response
-from fastapi.responses import RedirectResponse
+from fastapi.exceptions import RequestValidationError
+from fastapi.responses import HTMLResponse, RedirectResponse
+from fastapi.routing import APIRoute
 from fastapi.staticfiles import StaticFiles
 
-from service.console.rendering import PageRoute, render
+from service.console.rendering import render
 from service.database import Database
 from service.database.ids import ID_PATTERN
 from service.datasets import store
 from service.datasets.options import ReadOptions
 from service.datasets.store import DatasetDocument
-from service.errors import Invalid, NotFound, Unauthorized
+from service.errors import Invalid, NotFound, Problem, Unauthorized
 from service.jobs.routes import Jobs
 from service.models import registry
 from service.models.documents import ModelName
@@ -28,8 +31,7 @@ from service.training.spec import METHODS, Auto, TrainSpec
 from service.web.access import KEY_COOKIE, LOGIN_PAGE
 from service.web.bodies import read_body
 from service.web.state import Config, Db
-
-router = APIRouter(include_in_schema=False, route_class=PageRoute)
+from service.web.validation import invalid
 
 Cursor = Annotated[str | None, Query(pattern=ID_PATTERN)]
 _static = StaticFiles(packages=[("service.console", "static")])
@@ -38,11 +40,47 @@ _RECENT = 5
 _ITEMS_A_PAGE = 25
 _COLUMNS_A_PAGE = 40
 _PREVIEW_ROWS = 8
+_HEADERS = {
+    "content-security-policy": (
+        "default-src 'none'; script-src 'self'; style-src 'self'; img-src 'self'; "
+        "connect-src 'self'; form-action 'self'; base-uri 'none'; frame-ancestors 'none'"
+    ),
+    "x-content-type-options": "nosniff",
+    "cache-control": "no-store",
+}
+
+
+def _page(request: Request, template: str, status: int = 200, **context: Any) -> Response:
+    keyed = request.app.state.settings.api_key is not None
+    html = render(template, path=request.url.path, keyed=keyed, **context)
+    return HTMLResponse(html, status, _HEADERS)
+
+
+class _PageRoute(APIRoute):
+    """A route whose refusals are pages."""
+
+    def get_route_handler(self) -> Callable[[Request], Coroutine[Any, Any, Response]]:
+        handle = super().get_route_handler()
+
+        async def in_words(request: Request) -> Response:
+            problem: Problem
+            try:
+                return await handle(request)
+            except RequestValidationError as error:
+                problem = invalid([{**e, "loc": e["loc"][1:]} for e in error.errors()], None)
+            except Problem as error:
+                problem = error
+            return _page(request, "problem.html", problem.status, problem=problem)
+
+        return in_words
+
+
+router = APIRouter(include_in_schema=False, route_class=_PageRoute)
 
 
 @router.get("/")
 def home(request: Request, db: Db, jobs: Jobs) -> Response:
-    return render(
+    return _page(
         request,
         "home.html",
         options=ReadOptions,
@@ -56,7 +94,7 @@ def home(request: Request, db: Db, jobs: Jobs) -> Response:
 def datasets_page(request: Request, db: Db, cursor: Cursor = None) -> Response:
     datasets, following = store.list_datasets(db, _ITEMS_A_PAGE, cursor)
     pages = {"cursor": cursor, "following": following}
-    return render(request, "datasets.html", datasets=datasets, options=ReadOptions, pages=pages)
+    return _page(request, "datasets.html", datasets=datasets, options=ReadOptions, pages=pages)
 
 
 @router.get("/console/datasets/{id}")
@@ -69,7 +107,7 @@ def dataset_page(
         for method in map(catalogue.describe, METHODS)
         if ("tagging" in method.tasks) == (dataset.kind == "sequences")
     ]
-    return render(
+    return _page(
         request,
         "dataset.html",
         dataset=dataset,
@@ -95,7 +133,7 @@ def models_page(
 ) -> Response:
     models, following = registry.page(db, _ITEMS_A_PAGE, cursor, name=name)
     pages = {"cursor": cursor, "following": following}
-    return render(request, "models.html", models=models, name=name, pages=pages)
+    return _page(request, "models.html", models=models, name=name, pages=pages)
 
 
 @router.get("/console/models/{ref}")
@@ -103,10 +141,10 @@ async def model_page(request: Request, ref: str, db: Db, cache: Cache) -> Respon
     model = await asyncio.to_thread(registry.get, db, ref)
     loaded = await cache.get(model.id)
 
-    def page() -> Response:
+    def draw() -> Response:
         versions, older = registry.page(db, _ITEMS_A_PAGE, name=model.name)
         dataset = _surviving(db, model.dataset)
-        return render(
+        return _page(
             request,
             "model.html",
             model=model,
@@ -118,7 +156,7 @@ async def model_page(request: Request, ref: str, db: Db, cache: Cache) -> Respon
             older=older,
         )
 
-    return await asyncio.to_thread(page)
+    return await asyncio.to_thread(draw)
 
 
 def _surviving(db: Database, dataset_id: str | None) -> DatasetDocument | None:
@@ -131,27 +169,25 @@ def _surviving(db: Database, dataset_id: str | None) -> DatasetDocument | None:
 @router.get("/console/jobs")
 def jobs_page(request: Request, jobs: Jobs, cursor: Cursor = None) -> Response:
     found, following = jobs.page(_ITEMS_A_PAGE, cursor, None)
-    return render(
-        request, "jobs.html", jobs=found, pages={"cursor": cursor, "following": following}
-    )
+    return _page(request, "jobs.html", jobs=found, pages={"cursor": cursor, "following": following})
 
 
 @router.get("/console/jobs/{id}")
 def job_page(request: Request, id: str, db: Db, jobs: Jobs) -> Response:
     job = jobs.get(id)
-    return render(request, "job.html", job=job, dataset=_surviving(db, job.spec.get("dataset")))
+    return _page(request, "job.html", job=job, dataset=_surviving(db, job.spec.get("dataset")))
 
 
 @router.get("/console/methods")
 def methods_page(request: Request) -> Response:
-    return render(request, "methods.html", methods=list(map(catalogue.describe, METHODS)))
+    return _page(request, "methods.html", methods=list(map(catalogue.describe, METHODS)))
 
 
 @router.get(LOGIN_PAGE)
 def login_page(request: Request, settings: Config) -> Response:
     if settings.api_key is None:
         return RedirectResponse("/", 303)
-    return render(request, "login.html", refused=False)
+    return _page(request, "login.html", refused=False)
 
 
 @router.post(LOGIN_PAGE)
@@ -162,7 +198,7 @@ async def log_in(request: Request, settings: Config) -> Response:
     body = await read_body(request.scope, request.receive, settings.max_request_bytes)
     key = dict(parse_qsl(body.decode("latin-1"))).get("key", "").strip()
     if not hmac.compare_digest(key.encode(), settings.api_key.get_secret_value().encode()):
-        return render(request, "login.html", Unauthorized.status, refused=True)
+        return _page(request, "login.html", Unauthorized.status, refused=True)
     secure = request.url.scheme == "https"
     reply.set_cookie(
         KEY_COOKIE, quote(key, safe=""), httponly=True, samesite="strict", secure=secure

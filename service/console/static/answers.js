@@ -64,7 +64,7 @@ function reasons(explanation, whose) {
   if (path) {
     const steps = path.map((step) => [condition(step), number(step.value)]);
     const leaf = h("small", `The path ends in a leaf of ${number(explanation.leaf.weight)} training rows.`);
-    return [table(["Branch taken", "This row"], steps), leaf];
+    return [steps.length > 0 && table(["Branch taken", "This row"], steps), leaf];
   }
   if (neighbors) {
     const cells = (n) => [`Row ${n.row}`, String(n.label ?? number(n.value)), number(n.distance), percent(n.weight)];
@@ -118,7 +118,8 @@ function highlighted({ tokens, tags, spans, offsets }, text, hasScheme) {
 
 function tokenTable({ tokens, tags, marginals, explanations }) {
   const rows = tokens.slice(0, MOST_ROWS).map((token, k) => {
-    const [best] = Object.entries(explanations[k].contributions).sort((a, b) => b[1] - a[1]);
+    const named = Object.entries(explanations[k].contributions).filter(([name]) => name !== "(other features)");
+    const [best] = named.sort((a, b) => b[1] - a[1]);
     return [number(token), String(tags[k]), percent(marginals[k][tags[k]]), best ? h("code", best[0]) : ""];
   });
   return table(["Token", "Tag", "Probability", "Strongest feature"], rows);

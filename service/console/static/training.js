@@ -26,7 +26,9 @@ export function train(form) {
     const suitable = new Set(items.map((method) => method.type));
     if (column !== null || kind === "sequences") suitable.add("auto");
     for (const radio of radios) radio.disabled = !suitable.has(radio.value);
-    if (chosen().disabled) radios.find((radio) => !radio.disabled).checked = true;
+    // Auto comes first. Where it cannot be used, the last method is the most general.
+    const fallback = suitable.has("auto") ? radios[0] : radios.findLast((radio) => !radio.disabled);
+    if (chosen().disabled) fallback.checked = true;
     showPanel();
   }
 

@@ -3,13 +3,14 @@
 import json
 import os
 import re
+import shutil
 import subprocess
 from pathlib import Path
 
 import pytest
 from playwright.sync_api import expect
 
-from tests.shared_data import data_file
+from tests.shared_data import data_file, unavailable
 from tests.support.api import fresh_name, ok, orchard, predict, train, upload
 
 pytestmark = pytest.mark.sqlite_only
@@ -38,6 +39,8 @@ def train_with(page, method, target=None):
 
 
 def run_curl(page, **environment):
+    if not shutil.which("curl"):
+        unavailable("The copied command is not run: curl is not installed")
     press(page, "Copy")
     expect(page.get_by_role("button", name="Copied")).to_be_visible()
     command = page.evaluate("navigator.clipboard.readText()")
@@ -58,6 +61,8 @@ def test_titanic_goes_from_a_file_to_an_explained_prediction(visit, service):
     expect(page.get_by_role("radio", name="Auto")).to_be_checked()
     assert fits_a_phone(page)
 
+    page.get_by_label("Column to predict").select_option(label="None: find clusters")
+    expect(page.get_by_role("radio", name="Gaussian mixture")).to_be_checked()
     page.get_by_label("Column to predict").select_option(label="Survived")
     expect(page.get_by_role("radio", name="Gaussian mixture")).to_be_disabled()
     page.locator(".pills").get_by_text("Logistic regression").click()
