@@ -1,5 +1,1 @@
 """AdaBoost."""
-
-from algorithms.adaboost.adaboost import AdaBoostClassifier
-
-__all__ = ["AdaBoostClassifier"]

@@ -1,5 +1,1 @@
 """Gradient-boosted decision trees."""
-
-from algorithms.boosting.estimators import GradientBoostingClassifier, GradientBoostingRegressor
-
-__all__ = ["GradientBoostingClassifier", "GradientBoostingRegressor"]

@@ -1,5 +1,1 @@
 """The perceptron, in its primal and dual forms."""
-
-from algorithms.perceptron.perceptron import Perceptron
-
-__all__ = ["Perceptron"]

@@ -1,5 +1,1 @@
 """Support vector machines."""
-
-from algorithms.svm.classifier import SVC
-
-__all__ = ["SVC"]

@@ -9,11 +9,11 @@ from typing import Any, Self, cast
 import numpy as np
 import polars as pl
 
+from algorithms import CRF, HMM
 from algorithms.core.arrays import Array, Json
 from algorithms.core.estimator import dump, load
 from algorithms.core.progress import watch
 from algorithms.core.saved import Saved, require
-from algorithms.sequence import CRF, HMM
 from algorithms.sequence.corpus import Corpus, flat_tags, ordered, positions
 from algorithms.sequence.crf import templates
 from algorithms.sequence.tagger import PLAIN, Options, Tagger
