@@ -6,6 +6,7 @@ from contextlib import asynccontextmanager
 from fastapi import APIRouter, FastAPI
 from starlette.types import ASGIApp
 
+from service import __version__
 from service.console import routes as console
 from service.database import Database
 from service.datasets import routes as datasets
@@ -58,7 +59,7 @@ def create_app(settings: Settings | None = None) -> Gateway:
     configure_logs(settings)
     api = Api(
         title="Tenfold",
-        version="1",
+        version=__version__,
         description=_DESCRIPTION,
         docs_url=None,
         redoc_url=None,

@@ -116,7 +116,7 @@ def run(port: int, then_exit: bool) -> None:
             return
         body = json.dumps({"texts": ["A bus to Porto tomorrow"]})
         display.out.print(
-            f"\nThe console is at {client.url}, and the API explorer at {client.url}/docs. Or try:\n"
+            f"\nThe console is at {client.url}, and the explorer at {client.url}/docs. Or try:\n"
             f"  curl {client.url}/v1/models/demo-trips/tag-sequence -d '{body}'\n"
             "Ctrl-C stops the service.",
             soft_wrap=True,

@@ -18,6 +18,7 @@ from service.models import registry
 from service.models.cache import Loaded
 from service.models.routes import Cache, Ref
 from service.pipelines.base import Pipeline
+from service.settings import Settings
 from service.web import probes
 from service.web.bodies import check_depth, header
 from service.web.problems import problems
@@ -74,12 +75,12 @@ class ServerMetadata(BaseModel):
     extensions: list[str] = ["binary_tensor_data"]
 
 
-def _parsed(body: bytes, scope: Scope) -> tuple[InferRequest, memoryview]:
+def _parsed(body: bytes, scope: Scope, settings: Settings) -> tuple[InferRequest, memoryview]:
     length = header(scope, _JSON_LENGTH) or str(len(body))
     if not (length.isdecimal() and len(length) < 20 and int(length) <= len(body)):
         raise Invalid(f"Inference-Header-Content-Length must be within the {len(body)} bytes sent.")
     text = body[: int(length)]
-    check_depth(text, scope["app"].state.settings.max_json_depth)
+    check_depth(text, settings.max_json_depth)
     try:
         # Unlike the other routes' parser, this takes the bare NaN that tritonclient sends.
         return InferRequest.model_validate_json(text), memoryview(body)[len(text) :]
@@ -127,10 +128,10 @@ def _as_sequence(pipeline: Pipeline, rows: list[Any]) -> Json:
     return {name: [row[position] for row in rows] for position, name in enumerate(names)}
 
 
-def _infer(model: Loaded, body: bytes, scope: Scope) -> tuple[bytes, Headers]:
-    request, binary = _parsed(body, scope)
+def _infer(model: Loaded, body: bytes, scope: Scope, settings: Settings) -> tuple[bytes, Headers]:
+    request, binary = _parsed(body, scope, settings)
     pipeline, options = model.pipeline, request.parameters or {}
-    check_row_count(max(request.inputs[0].shape[:1], default=1), scope["app"].state.settings)
+    check_row_count(max(request.inputs[0].shape[:1], default=1), settings)
     rows = _rows(pipeline, request.inputs, binary)
     tagging = pipeline.estimator.task == "tagging"
     answers, reply = _answers(

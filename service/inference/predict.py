@@ -110,8 +110,8 @@ def _is_json(body: bytes, media_type: str) -> bool:
     return media_type == "application/json"
 
 
-def _predict(model: Loaded, body: bytes, scope: Scope) -> tuple[bytes, Headers]:
-    pipeline, settings = table_pipeline(model), scope["app"].state.settings
+def _predict(model: Loaded, body: bytes, scope: Scope, settings: Settings) -> tuple[bytes, Headers]:
+    pipeline = table_pipeline(model)
     media_type = header(scope, b"content-type").partition(";")[0].strip().lower()
     options = _options(scope["query_string"]) if scope["query_string"] else None
     explain = options is not None and options.explain

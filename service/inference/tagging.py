@@ -112,9 +112,8 @@ def _request(body: bytes, settings: Settings) -> Json:
     # The usual request has nothing for the schema to check.
     usual = type(content) is dict and len(content) == 1 and type(content.get("sequences")) is list
     request: Json = content if usual else _validated(content, settings)
-    if (
-        count := len(request.get("sequences") or request.get("texts") or ())
-    ) > settings.max_request_rows:
+    count = len(request.get("sequences") or request.get("texts") or ())
+    if count > settings.max_request_rows:
         raise _too_large(f"The request has {count:,} sequences", settings.max_request_rows)
     return request
 
@@ -160,8 +159,8 @@ def _check_size(request: Json, tagger: Tagger, settings: Settings, corpus: Corpu
         raise _too_large(f"The reply would hold {values:,} values", limit)
 
 
-def _tag(model: Loaded, body: bytes, scope: Scope) -> tuple[bytes, Headers]:
-    pipeline, settings = model.pipeline, scope["app"].state.settings
+def _tag(model: Loaded, body: bytes, scope: Scope, settings: Settings) -> tuple[bytes, Headers]:
+    pipeline = model.pipeline
     if not isinstance(pipeline, TaggingPipeline):
         name = model.identity["name"]
         raise Invalid(f"'{name}' is a model of tables. Call POST /v1/models/{name}/predict.")

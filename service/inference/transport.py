@@ -6,11 +6,12 @@ from collections.abc import Callable
 from starlette.types import ASGIApp, Receive, Scope, Send
 
 from service.models.cache import Loaded
+from service.settings import Settings
 from service.web.bodies import read_body
 
 Headers = list[tuple[bytes, bytes]]
-#: Takes the model, the body and the request's scope; gives the reply's body and its headers.
-Answerer = Callable[[Loaded, bytes, Scope], tuple[bytes, Headers]]
+#: Takes the model, the body, the scope and the settings; gives the reply's body and its headers.
+Answerer = Callable[[Loaded, bytes, Scope, Settings], tuple[bytes, Headers]]
 
 JSON_HEADERS: Headers = [(b"content-type", b"application/json")]
 #: Work that is expected to take longer goes to a thread, and leaves the event loop free.
@@ -27,13 +28,14 @@ def answering(answer: Answerer) -> ASGIApp:
 
     async def app(scope: Scope, receive: Receive, send: Send) -> None:
         state, path = scope["app"].state, scope["path_params"]
-        body = await read_body(scope, receive, state.settings.max_request_bytes)
+        settings = state["settings"]
+        body = await read_body(scope, receive, settings.max_request_bytes)
         ref = f"{path['ref']}@{path['version']}" if "version" in path else path["ref"]
-        model = await state.models.get(ref)
+        model = await state["models"].get(ref)
         if _is_quick(model, body, scope):
-            reply, headers = answer(model, body, scope)
+            reply, headers = answer(model, body, scope, settings)
         else:
-            reply, headers = await asyncio.to_thread(answer, model, body, scope)
+            reply, headers = await asyncio.to_thread(answer, model, body, scope, settings)
         headers = [*headers, (b"content-length", b"%d" % len(reply))]
         await send({"type": "http.response.start", "status": 200, "headers": headers})
         await send({"type": "http.response.body", "body": reply})

@@ -14,6 +14,7 @@ from service.errors import Invalid, Problem, TooLarge
 
 _NOT_STRUCTURE = bytes(set(range(256)) - set(b'[]{}"'))
 _AS_BRACKETS = bytes.maketrans(b"{}", b"[]")
+_SHORT_BYTES = 8192
 _STRING = re.compile(rb'"[^"]*"')
 
 
@@ -31,27 +32,47 @@ def header(scope: Scope, name: bytes) -> str:
     return ""
 
 
-async def stream_body(
-    scope: Scope, receive: Receive, limit: int, setting: str = "TENFOLD_MAX_UPLOAD_BYTES"
-) -> AsyncIterator[bytes]:
-    """The body's pieces. A declared length past `limit` is refused before anything is read."""
-    declared, size, more = int(header(scope, b"content-length") or 0), 0, True
-    while more and max(declared, size) <= limit:
-        message = await receive()
+class _Body:
+    """A body that arrives in pieces. A declared length past `limit` is refused at once."""
+
+    __slots__ = ("_limit", "_receive", "_setting", "_size", "more")
+
+    def __init__(self, scope: Scope, receive: Receive, limit: int, setting: str) -> None:
+        self._receive, self._limit, self._setting = receive, limit, setting
+        self._size, self.more = 0, True
+        if int(header(scope, b"content-length") or 0) > limit:
+            raise self._too_large()
+
+    async def piece(self) -> bytes:
+        message = await self._receive()
         if message["type"] == "http.disconnect":
             raise ClientDisconnect
-        piece, more = message.get("body", b""), message.get("more_body", False)
-        size += len(piece)
-        if size <= limit:
-            yield piece
-    if max(declared, size) > limit:
-        raise TooLarge(f"The body is over the limit of {limit:,} bytes, which {setting} sets.")
+        piece: bytes = message.get("body", b"")
+        self._size, self.more = self._size + len(piece), message.get("more_body", False)
+        if self._size > self._limit:
+            raise self._too_large()
+        return piece
+
+    def _too_large(self) -> TooLarge:
+        return TooLarge(
+            f"The body is over the limit of {self._limit:,} bytes, which {self._setting} sets."
+        )
+
+
+async def stream_body(scope: Scope, receive: Receive, limit: int) -> AsyncIterator[bytes]:
+    """The pieces of an upload, which `limit` (the setting `max_upload_bytes`) bounds."""
+    body = _Body(scope, receive, limit, "TENFOLD_MAX_UPLOAD_BYTES")
+    while body.more:
+        yield await body.piece()
 
 
 async def read_body(scope: Scope, receive: Receive, limit: int) -> bytes:
     """The whole body, which `limit` (the setting `max_request_bytes`) bounds."""
-    pieces = stream_body(scope, receive, limit, "TENFOLD_MAX_REQUEST_BYTES")
-    return b"".join([piece async for piece in pieces])
+    # No generator here: the event loop registers each one, which every prediction would pay for.
+    body, pieces = _Body(scope, receive, limit, "TENFOLD_MAX_REQUEST_BYTES"), []
+    while body.more:
+        pieces.append(await body.piece())
+    return b"".join(pieces)
 
 
 def parse_json(body: bytes, max_depth: int) -> Any:
@@ -65,11 +86,11 @@ def parse_json(body: bytes, max_depth: int) -> Any:
 
 def check_depth(text: bytes, max_depth: int) -> None:
     """Refuse JSON that nests too deeply, without parsing it."""
+    if len(text) < _SHORT_BYTES and text.count(b"[") + text.count(b"{") <= max_depth:
+        return
     if b"\\" in text:
         text = text.replace(b"\\\\", b"").replace(b'\\"', b"")
     marks = text.translate(_AS_BRACKETS, _NOT_STRUCTURE).replace(b'""', b"")
-    if len(marks) <= max_depth:
-        return
     # Dropping "][" joins neighbours, which keeps the depth and leaves little of a table to walk.
     brackets = _STRING.sub(b"", marks).replace(b"][", b"")
     depths = accumulate(1 if mark == ord("[") else -1 for mark in brackets)

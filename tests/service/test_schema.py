@@ -8,7 +8,10 @@ import pytest
 from tests.support.api import ok, orchard, train, upload
 
 pytestmark = pytest.mark.sqlite_only
-_CHECKS = "not_a_server_error,status_code_conformance,content_type_conformance,response_schema_conformance"
+_CHECKS = (
+    "not_a_server_error,status_code_conformance,content_type_conformance,"
+    "response_schema_conformance"
+)
 # Some requests reach real things, so that replies other than 404 are checked too.
 _CONFIG = """
 [parameters]
