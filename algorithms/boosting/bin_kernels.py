@@ -46,16 +46,25 @@ class Bins(NamedTuple):
 
 
 @exact_kernel
-def merge_equal(values: Array, weights: Array) -> int:
-    """Move the distinct ones of sorted values to the front, with their weights; count them."""
-    count = 0
-    for index in range(values.size):
-        if count and values[index] == values[count - 1]:
-            weights[count - 1] += weights[index]
-        elif not np.isnan(values[index]):
-            values[count], weights[count] = values[index], weights[index]
+def merge_equal(values: Array, weights: Array, zeros: float, merged: Array) -> tuple[int, bool]:
+    """Put the distinct ones of sorted values, and their weights, in `merged` (2, values + 1).
+
+    A further weight of `zeros` joins them. Returns their number, and whether any value is NaN.
+    """
+    count = index = 0
+    while index < values.size or zeros > 0:
+        if zeros > 0 and not (index < values.size and values[index] < 0):
+            value, weight, zeros = 0.0, zeros, 0.0
+        else:
+            value, weight, index = values[index], weights[index], index + 1
+        if np.isnan(value):
+            return count, True
+        if count and value == merged[0, count - 1]:
+            merged[1, count - 1] += weight
+        else:
+            merged[0, count], merged[1, count] = value, weight
             count += 1
-    return count
+    return count, False
 
 
 @inline

@@ -1,6 +1,7 @@
 """Turn each column into at most 255 bins, so that a split is sought among bins, not values."""
 
 from dataclasses import dataclass, replace
+from functools import cached_property
 from itertools import chain
 from typing import NamedTuple
 
@@ -105,13 +106,13 @@ class Binner:
         return binned
 
     def _bin_sparse(self, X: Matrix) -> Binned:
-        n_rows, total = X.shape[0], self.weights.sum()
-        filled = np.diff(X.indptr)
+        n_rows, filled, starts = X.shape[0], np.diff(X.indptr), X.indptr.tolist()
+        total = self.weights.sum()
         dense, scattered = list[_Feature](), list[_Feature]()
         # Some side of a split has no zeros, and it must be heavy enough for a leaf.
         for column in np.flatnonzero(filled * self.weights.max() >= self.min_leaf).tolist():
-            own = slice(X.indptr[column], X.indptr[column + 1])
-            values, weights = X.data[own], self.weights[X.indices[own]]
+            own = slice(starts[column], starts[column + 1])
+            values, weights = X.data[own], self.weights.take(X.indices[own])
             zeros = total - weights.sum() if values.size < n_rows else 0.0
             group = dense if values.size > n_rows * _DENSE_SHARE else scattered
             group += self._features(column, values, weights, zeros)
@@ -134,11 +135,16 @@ class Binner:
         bins = _with_sparse(bins, edges[n_dense:] - rest, rows[rest:], found[rest:])
         return replace(binned, bins=bins)
 
+    @cached_property
+    def _is_even(self) -> bool:
+        """Whether all the rows that have a weight have the same."""
+        return bool(np.ptp(self.weights[self.weights > 0]) == 0)
+
     def _features(
         self, column: int, values: Array, weights: Array, zeros: float = 0.0
     ) -> list[_Feature]:
         """The features of a column that has these cells, and a further weight of zeros."""
-        values, weights, has_missing = _distinct(values, weights, zeros)
+        values, weights, has_missing = _distinct(values, weights, zeros, self._is_even)
         if values.size + has_missing < 2:
             return []
         if self.is_category[column]:
@@ -178,21 +184,20 @@ class Binner:
         return Binned(bins, shape[1], source, scales)
 
 
-def _distinct(values: Array, weights: Array, zeros: float) -> tuple[Array, Array, bool]:
+def _distinct(
+    values: Array, weights: Array, zeros: float, is_even: bool
+) -> tuple[Array, Array, bool]:
     """The distinct values that carry weight, ascending; their weights; and whether any is NaN."""
-    if weights.min() == weights.max() > 0:
-        values, weights = np.sort(values), weights.copy()
+    counted = weights > 0
+    values, weights = values[counted], weights[counted]
+    if is_even:
+        values.sort()
     else:
-        values, weights = values[weights > 0], weights[weights > 0]
         order = np.argsort(values)
         values, weights = values[order], weights[order]
-    if zeros > 0:
-        at = values.searchsorted(0.0)
-        values = np.concatenate([values[:at], [0.0], values[at:]])
-        weights = np.concatenate([weights[:at], [zeros], weights[at:]])
-    has_missing = bool(values.size and np.isnan(values[-1]))
-    count = merge_equal(values, weights)
-    return values[:count], weights[:count], has_missing
+    merged = np.empty((2, values.size + 1))
+    count, has_missing = merge_equal(values, weights, zeros, merged)
+    return merged[0, :count], merged[1, :count], has_missing
 
 
 def _with_sparse(bins: Bins, edges: Array, rows: Array, found: Array) -> Bins:

@@ -6,16 +6,12 @@ from algorithms.core.arrays import Array
 from algorithms.core.inlining import int64
 from algorithms.core.intrinsics import wide_vectors
 from algorithms.core.jit import exact_kernel, inline, kernel
+from algorithms.core.softmax import logistic
 from algorithms.core.vector_math import exp, log
 
 SQUARED, QUANTILE, HUBER, LOGISTIC, SOFTMAX = range(5)
 
 _ROWS_AT_ONCE = 512
-
-
-@inline
-def _sigmoid(score: float) -> float:
-    return 1.0 / (1.0 + exp(-score))
 
 
 @kernel
@@ -40,7 +36,7 @@ def derivatives(
     pairs = pairs[2 * start : 2 * stop]
     if kind == LOGISTIC:
         for row in range(y.size):
-            p = _sigmoid(own[row])
+            p = logistic(own[row])[1]
             pairs[2 * row], pairs[2 * row + 1] = p - y[row], p * (1.0 - p)
     elif kind == SOFTMAX:
         normalisers = normalisers[start:stop]
@@ -209,7 +205,7 @@ def classify(start: int, stop: int, scores: Array, probabilities: Array, labels:
     for row in range(start, stop):
         own = probabilities[row]
         if scores.shape[1] == 1:
-            own[0], own[1] = _sigmoid(-scores[row, 0]), _sigmoid(scores[row, 0])
+            own[0], own[1] = logistic(scores[row, 0])
         else:
             top, total = -np.inf, 0.0
             for k in range(own.size):

@@ -6,12 +6,12 @@ import numpy as np
 
 from algorithms.boosting import loss_kernels as kernels
 from algorithms.core.arrays import Array
+from algorithms.core.linear import NOTHING
 from algorithms.core.threads import run_blocks
 
 ROWS_FOR_A_THREAD = 40_000
 #: Where the Hessian all but vanishes, Newton's step in log-odds would overshoot without bound.
 _LONGEST_STEP = 10.0
-_NONE = np.empty(0)
 
 
 class Loss(ABC):
@@ -25,13 +25,13 @@ class Loss(ABC):
     def __init__(self, y: Array, weights: Array) -> None:
         self.y, self.weights = y, weights
         self._setting = 0.0
-        self._normalisers = _NONE
+        self._normalisers = NOTHING
 
     @abstractmethod
     def constant(self) -> Array:
         """(outputs,): the scores that fit best when all rows get the same."""
 
-    def totals(self, scores: Array, held_out: Array = _NONE) -> tuple[float, float]:
+    def totals(self, scores: Array, held_out: Array = NOTHING) -> tuple[float, float]:
         """The loss at `scores` (outputs, rows), summed under our weights and under `held_out`.
 
         Call it after the scores change and before asking for their derivatives.

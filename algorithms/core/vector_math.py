@@ -29,19 +29,6 @@ def exp(x: float) -> float:
 
 
 @inline
-def exp32(x: np.float32) -> np.float32:
-    """eˣ in single precision; exactly 0 below -87, and held at e⁸⁸ above 88."""
-    f = np.float32
-    held = min(max(x, f(-87.0)), f(88.0))
-    k = np.floor(held * f(_LOG2_E) + f(0.5))
-    r = held - k * f(_LN2_HIGH) - k * f(_LN2_LOW)
-    p = f(1 / 24) + r * (f(1 / 120) + r * (f(1 / 720) + r * f(1 / 5040)))
-    p = f(1) + r * (f(1) + r * (f(1 / 2) + r * (f(1 / 6) + r * p)))
-    power: np.float32 = reinterpret(np.int32((np.int32(k) + 127) << 23))
-    return f(0) if x < f(-87.0) else p * power
-
-
-@inline
 def log(x: float) -> float:
     """ln x for a positive, finite, normal x."""
     bits = reinterpret(x)

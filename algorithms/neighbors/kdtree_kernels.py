@@ -10,6 +10,7 @@ from typing import NamedTuple
 import numpy as np
 
 from algorithms.core.arrays import Array
+from algorithms.core.inlining import int64
 from algorithms.core.intrinsics import prefetch, wide_vectors
 from algorithms.core.jit import exact_kernel, inline
 from algorithms.core.shortlist import VACANT, insert, offer, precedes
@@ -87,7 +88,7 @@ def _partition(points: Array, order: Array, start: int, stop: int, axis: int, at
         middle += np.uint64((value < cut) | ((value == cut) & (row < pivot)))
     order[last] = order[middle]
     order[middle] = pivot
-    return int(np.int64(middle))
+    return int64(middle)
 
 
 @inline
@@ -274,7 +275,7 @@ def search(
         for at in range(0, k, 8):
             store(best_keys, at, splat(np.inf))
             store(best_ids, at, splat(np.int32(VACANT), 8))
-        best, cell = (best_keys, best_ids, k), int(np.int64(cells[query]))
+        best, cell = (best_keys, best_ids, k), int64(cells[query])
         # The first branch is the second compiled for the commonest case: Euclidean, in one vector.
         if p == 2 and d <= 8:
             computed += _find(

@@ -6,6 +6,7 @@ from algorithms.core.arrays import Array
 from algorithms.core.intrinsics import prefetch
 from algorithms.core.jit import bare, inline, kernel
 from algorithms.core.rows import Rows, add, dot, extent, fetch, score_row
+from algorithms.core.shuffling import permute
 from algorithms.core.simd import item
 from algorithms.core.softmax import position_of, top_score
 
@@ -19,13 +20,9 @@ Options = tuple[bool, bool, bool]
 
 @kernel
 def shuffle(order: Array, seed: int) -> None:
-    """Shuffle each row of `order` (Fisher and Yates), on a linear congruential stream."""
-    state, half = np.uint64(seed), np.uint64(32)
+    """Shuffle each row of `order`."""
     for visits in order:
-        for i in range(1, len(visits)):
-            state = state * np.uint64(6364136223846793005) + np.uint64(1442695040888963407)
-            j = ((state >> half) * np.uint64(i + 1)) >> half
-            visits[i], visits[j] = visits[j], visits[i]
+        seed = permute(visits, len(visits), seed)
 
 
 @inline

@@ -9,6 +9,7 @@ from algorithms.core.arrays import Array
 from algorithms.core.intrinsics import prefetch, wide_vectors
 from algorithms.core.jit import bare, exact_kernel, inline
 from algorithms.core.rows import Rows, add, dot, fetch
+from algorithms.core.shuffling import permute
 from algorithms.core.simd import item
 
 #: The columns of `variables`, in which one cache line holds all that a step needs.
@@ -27,15 +28,6 @@ def _limits(variables: Array, i: int) -> tuple[float, float, float]:
 def _pull(beta: float, low: float, high: float, error: float) -> float:
     """How hard the error pulls β into its range; negative if it presses β against a bound."""
     return error if beta == low else -error if beta == high else abs(error)
-
-
-@inline
-def _shuffle(order: Array, count: int, state: int) -> int:
-    for place in range(count - 1, 0, -1):
-        state = state * 6364136223846793005 + 1442695040888963407
-        other = np.uint64((state >> 33 & 0x7FFFFFFF) * (place + 1) >> 31)
-        order[np.uint64(place)], order[other] = order[other], order[np.uint64(place)]
-    return state
 
 
 @exact_kernel
@@ -74,7 +66,7 @@ def sweep(
     wide_vectors()
     bias, count = rows[3], order.size
     while budget > 0:
-        seed = _shuffle(order, count, seed)
+        seed = permute(order, count, seed)
         kept, greatest = 0, 0.0
         for place in range(count):
             prefetch(variables, 4 * item(order, min(place + 3 * _AHEAD, count - 1)))

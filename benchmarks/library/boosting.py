@@ -67,7 +67,12 @@ _SHAPES = [
     ("word counts, 50k × 20k", partial(data.words, 50_000, 20_000), 10, (fit, predict)),
 ]
 _CODED = {"categorical_features": list(range(20))}
-_LOSSES = {"squared_error": "l2", "absolute_error": "l1", "huber": "huber"}
+#: LightGBM's Huber loss has a fixed δ, and its default is too small to fit as well in 100 rounds.
+_LOSSES = {
+    "squared_error": {"objective": "l2"},
+    "absolute_error": {"objective": "l1"},
+    "huber": {"objective": "huber", "alpha": 3.0},
+}
 
 SWEEP = [
     *(
@@ -95,9 +100,9 @@ SWEEP = [
             data=partial(data.regression, 100_000, 20),
             quality="R²",
             ours=fit(_ours("Regressor", loss=loss)),
-            peers={"LightGBM": fit(_lightgbm("Regressor", objective=objective))},
+            peers={"LightGBM": fit(_lightgbm("Regressor", **theirs))},
         )
-        for loss, objective in _LOSSES.items()
+        for loss, theirs in _LOSSES.items()
     ),
     Case(
         work="explain, 1k × 20",

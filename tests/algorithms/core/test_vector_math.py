@@ -2,7 +2,7 @@ import numpy as np
 from numpy.testing import assert_allclose
 
 from algorithms.core.jit import kernel
-from algorithms.core.vector_math import exp, exp32, log
+from algorithms.core.vector_math import exp, log
 
 
 def over_arrays(function):
@@ -24,13 +24,6 @@ def test_exp_is_accurate_and_saturates():
     assert_allclose(ours(x), np.exp(x), rtol=1e-15)
     assert ours(np.array([-np.inf, -709, 0])).tolist() == [0, 0, 1]
     assert_allclose(ours(np.array([710, np.inf])), np.exp(709), rtol=1e-15)
-
-
-def test_single_precision_exp_is_accurate_and_saturates():
-    ours, x = over_arrays(exp32), np.linspace(-87, 88, 100_001, dtype=np.float32)
-    assert_allclose(ours(x), np.exp(x.astype(np.float64)), rtol=3e-7)
-    assert ours(np.float32([-np.inf, -88, 0])).tolist() == [0, 0, 1]
-    assert_allclose(ours(np.float32([89, np.inf])), np.exp(88), rtol=3e-7)
 
 
 def test_log_is_accurate_across_the_range_and_near_one():
