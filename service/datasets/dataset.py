@@ -109,3 +109,8 @@ class Dataset:
             sparse = None if self.sparse is None else self.sparse[start:stop]
             yield replace(self, frame=self.frame[start:stop], lengths=lengths, sparse=sparse)
             start = stop
+
+
+def with_plain_strings(frame: pl.DataFrame) -> pl.DataFrame:
+    """With String in place of Categorical, which is quicker to count and to store."""
+    return pl.DataFrame([c.cast(pl.String) if c.dtype == pl.Categorical else c for c in frame])

@@ -7,8 +7,9 @@ stored under their positions, which leaves the user's names free of Parquet's an
 import io
 import json
 import struct
+from collections import deque
 from collections.abc import Iterable, Iterator, Sequence
-from concurrent.futures import ThreadPoolExecutor
+from concurrent.futures import Future, ThreadPoolExecutor
 from dataclasses import replace
 from itertools import pairwise
 from typing import IO, Any
@@ -17,10 +18,11 @@ import numpy as np
 import polars as pl
 from scipy.sparse import csr_array
 
-from service.datasets.dataset import Dataset
+from service.datasets.dataset import Dataset, with_plain_strings
 
 _HEADER = struct.Struct("<QQ")
 _PART_BYTES = 16 * 2**20
+_AHEAD = 2  # the parts that are being packed while one is being stored
 _LEAST_ROWS = 10_000  # or a wide table would spend more on its parts' schemas than on their cells
 
 
@@ -49,13 +51,14 @@ def encode(dataset: Dataset) -> Iterator[bytes]:
         0 if dataset.sparse is None else dataset.sparse.nnz * 12
     )
     rows = max(_LEAST_ROWS, int(dataset.n_rows * _PART_BYTES / max(size, 1)))
-    batches = dataset.batches(rows)
-    with ThreadPoolExecutor(1) as pool:  # the next part is packed while this one is being stored
-        packing = pool.submit(_pack, next(batches))
-        for part in batches:
-            ready, packing = packing.result(), pool.submit(_pack, part)
-            yield from ready
-        yield from packing.result()
+    packing: deque[Future[tuple[bytes, bytes]]] = deque()
+    with ThreadPoolExecutor(_AHEAD) as pool:
+        for part in dataset.batches(rows):
+            packing.append(pool.submit(_pack, part))
+            if len(packing) > _AHEAD:
+                yield from packing.popleft().result()
+        while packing:
+            yield from packing.popleft().result()
 
 
 def _pack(part: Dataset) -> tuple[bytes, bytes]:
@@ -65,8 +68,12 @@ def _pack(part: Dataset) -> tuple[bytes, bytes]:
             cells, scales[str(position)] = scaled
         columns.append(cells.alias(str(position)))
     file = io.BytesIO()
-    pl.DataFrame([*columns, *_structure(part)]).write_parquet(
-        file, compression="lz4", statistics=False, metadata={"scales": json.dumps(scales)}
+    pl.DataFrame([*columns, *_structure(part)]).rechunk().write_parquet(
+        file,
+        compression="lz4",
+        statistics=False,
+        row_group_size=part.n_rows,
+        metadata={"scales": json.dumps(scales)},
     )
     return _HEADER.pack(file.tell(), part.n_rows), file.getvalue()
 
@@ -89,7 +96,7 @@ def _as_scaled_integers(cells: pl.Series) -> tuple[pl.Series, float] | None:
 
 
 def _unpack(parquet: bytes, wanted: list[str]) -> pl.DataFrame:
-    stored = pl.read_parquet(parquet, columns=wanted)
+    stored = with_plain_strings(pl.read_parquet(parquet, columns=wanted))
     scales = json.loads(pl.read_parquet_metadata(parquet)["scales"])
     # NumPy divides exactly; Polars may multiply by the reciprocal.
     return stored.with_columns(

@@ -30,8 +30,14 @@ _ID = re.compile(
 
 def tally(cells: pl.Series) -> pl.DataFrame:
     """Each `value` of a column and its `count`, in no order. Gaps are left out."""
-    counts = cells.alias("value").drop_nulls().value_counts()
-    return counts.cast({"count": pl.Int64})
+    cells = cells.alias("value").drop_nulls()
+    if not isinstance(cells.dtype, pl.Categorical):
+        return cells.value_counts().cast({"count": pl.Int64})
+    values = cells.dtype.categories.to_series()
+    counts = np.zeros(len(values), dtype=np.int64)
+    for codes in cells.to_physical().get_chunks():
+        counts += np.bincount(codes.to_numpy(), minlength=len(values))
+    return pl.DataFrame({"value": values, "count": counts}).filter(counts > 0)
 
 
 def commonest(counts: pl.DataFrame, most: int) -> pl.DataFrame:
@@ -82,7 +88,8 @@ def _list_commonest(column: Column, counts: pl.DataFrame) -> None:
 
 def _describe_range(column: Column, cells: pl.Series) -> None:
     """One sort gives the range, the distinct values and the bins, sooner than hashing would."""
-    values = np.sort((cells.drop_nulls() if column.missing else cells).to_physical().to_numpy())
+    values = cells.drop_nulls().to_physical().to_numpy(writable=True)
+    values.sort()
     changes = values[1:] != values[:-1]
     column.distinct = int(np.count_nonzero(changes)) + 1
     edges, counts = _bins(values)

@@ -23,6 +23,7 @@ from service.errors import Invalid
 
 FEW_LEVELS = 20
 _SAMPLE = 200
+_SPREAD = 20_000
 _DOUBTFUL_GAPS = ("-", "none")  # either may mean zero
 _NAMED_AS_DATE = re.compile(r"(?i)(^|[\W_])(date|day|datum)($|[\W_])")
 
@@ -44,8 +45,18 @@ class RawColumn:
         self.warnings: list[str] = []
 
     @cached_property
+    def compact(self) -> pl.Series:
+        """Many strings that often repeat as a Categorical, so that each is hashed only once."""
+        if len(self.cells) < _SPREAD:
+            return self.cells
+        spread = self.cells.gather_every(len(self.cells) // _SPREAD)
+        if spread.n_unique() > 0.8 * len(spread):
+            return self.cells
+        return self.cells.cast(pl.Categorical(pl.Categories.random()))
+
+    @cached_property
     def _written(self) -> pl.DataFrame:
-        return tally(self.cells)
+        return tally(self.compact)
 
     @cached_property
     def _cleaned(self) -> pl.Series:

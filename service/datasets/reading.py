@@ -5,7 +5,7 @@ import tempfile
 from collections.abc import Iterable, Iterator, Mapping
 from concurrent.futures import ThreadPoolExecutor
 from contextlib import contextmanager
-from dataclasses import replace
+from dataclasses import dataclass, replace
 from pathlib import Path
 
 import polars as pl
@@ -13,9 +13,10 @@ import polars as pl
 from service.datasets import formats, notation, sequences
 from service.datasets.cells import CellRule, conform, match_names
 from service.datasets.column_types import type_column
-from service.datasets.dataset import Column, Dataset
+from service.datasets.dataset import Column, Dataset, with_plain_strings
 from service.datasets.options import Format, ReadOptions, TableOptions, items
 from service.datasets.profile import profile
+from service.datasets.raw_column import Typed
 from service.datasets.readers.grid import blank_rows
 from service.datasets.readers.table import Table
 from service.errors import Invalid, TooLarge, UnsupportedFormat, listing, suggestion
@@ -41,7 +42,18 @@ _READERS: dict[Format, tuple[str, tuple[str, ...]]] = {
 _MOST_WARNINGS = 50
 _MOST_FAULTS = 3
 _ROWS_FOR_THREADS = 20_000
-_Profiled = tuple[pl.Series, Column, list[str]]
+
+
+@dataclass(frozen=True)
+class Draft:
+    """A file that is read and typed, so that it can be stored while it is being profiled."""
+
+    rows: Dataset
+    """It has no `columns` yet, and its strings may be Categoricals."""
+    typed: list[Typed]
+
+    def profiles(self) -> tuple[Column, ...]:
+        return tuple(profile(column.cells, column.rule, column.counts) for column in self.typed)
 
 
 def read_file(
@@ -54,6 +66,17 @@ def read_file(
 ) -> Dataset:
     """Read, type and profile a file. `file_name` is the name that its sender gave it."""
     options, settings = options or ReadOptions(), settings or Settings()
+    draft = read_draft(path, options, settings, file_name, content_type)
+    return replace(draft.rows, frame=with_plain_strings(draft.rows.frame), columns=draft.profiles())
+
+
+def read_draft(
+    path: Path,
+    options: ReadOptions,
+    settings: Settings,
+    file_name: str | None,
+    content_type: str | None,
+) -> Draft:
     with _table(path, options, settings, file_name or path.name, content_type) as table:
         if blank_rows(table.frame).all():
             raise Invalid("The file has no rows of data.")
@@ -68,12 +91,12 @@ def read_file(
             table, by = sequences.into_characters(table), None
             sequences.check(table, settings)
         typed = _type_columns(table, options)
-    warnings = [*table.warnings, *(warning for _, _, found in typed for warning in found)]
+    warnings = [*table.warnings, *(warning for column in typed for warning in column.warnings)]
     if (more := len(warnings) - _MOST_WARNINGS) > 0:
         warnings[_MOST_WARNINGS:] = [f"There are {more:,} more warnings."]
-    return Dataset(
-        frame=pl.DataFrame([cells for cells, _, _ in typed]),
-        columns=tuple(column for _, column, _ in typed),
+    rows = Dataset(
+        frame=pl.DataFrame([column.cells for column in typed]),
+        columns=(),
         lengths=table.lengths,
         token=table.token,
         characters=options.segment,
@@ -82,6 +105,7 @@ def read_file(
         first_index=table.first_index,
         warnings=tuple(warnings),
     )
+    return Draft(rows, typed)
 
 
 def read_rows(
@@ -186,7 +210,7 @@ def _refuse_nested(table: Table, names: Iterable[str]) -> None:
             )
 
 
-def _type_columns(table: Table, options: ReadOptions) -> list[_Profiled]:
+def _type_columns(table: Table, options: ReadOptions) -> list[Typed]:
     declared = dict(table.declared)
     asked = options.column_types
     for name, kind in zip(_find(list(asked), table, "types"), asked.values(), strict=True):
@@ -196,17 +220,16 @@ def _type_columns(table: Table, options: ReadOptions) -> list[_Profiled]:
 
     missing, quoted = items(options.missing), set(table.quoted)
 
-    def one(cells: pl.Series) -> _Profiled | Invalid:
+    def one(cells: pl.Series) -> Typed | Invalid:
         rule = declared.get(cells.name)
         if missing and rule and rule.exact and cells.name != table.token:
             cells = cells.replace(missing, None)
         try:
-            typed = type_column(
+            return type_column(
                 notation.Source(cells, table.place, commas), rule, options, cells.name in quoted
             )
         except Invalid as fault:
             return fault
-        return typed.cells, profile(typed.cells, typed.rule, typed.counts), typed.warnings
 
     if table.frame.height < _ROWS_FOR_THREADS:
         return _all_or_faults(map(one, table.frame))
@@ -216,7 +239,7 @@ def _type_columns(table: Table, options: ReadOptions) -> list[_Profiled]:
         return _all_or_faults(futures[name].result() for name in table.frame.columns)
 
 
-def _all_or_faults(results: Iterable[_Profiled | Invalid]) -> list[_Profiled]:
+def _all_or_faults(results: Iterable[Typed | Invalid]) -> list[Typed]:
     """Several faults are told at once, so that one more upload can settle them all."""
     done, faults = [], []
     for result in results:

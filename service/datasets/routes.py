@@ -11,7 +11,7 @@ from pydantic import BaseModel
 
 from service.datasets import formats, store
 from service.datasets.options import ReadOptions
-from service.datasets.reading import read_file
+from service.datasets.reading import read_draft
 from service.datasets.store import DatasetDocument
 from service.datasets.upload import Upload, temporary_file
 from service.errors import Conflict, NotFound, UnsupportedFormat
@@ -87,15 +87,10 @@ async def upload_dataset(
         await upload.receive(stream_body(request.scope, request.receive, settings.max_upload_bytes))
 
         def keep() -> DatasetDocument:
-            dataset = read_file(
-                Path(file.name),
-                options,
-                settings,
-                file_name=upload.name or options.name,
-                content_type=upload.content_type,
-            )
+            file_name = upload.name or options.name
+            draft = read_draft(Path(file.name), options, settings, file_name, upload.content_type)
             name = options.name or formats.stem(upload.name or "") or "dataset"
-            return store.save_dataset(db, dataset, name)
+            return store.save_dataset(db, draft.rows, name, draft.profiles)
 
         pool = _large_reads if file.tell() > _LARGE_BYTES else None
         document = await asyncio.get_running_loop().run_in_executor(pool, copy_context().run, keep)

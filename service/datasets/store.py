@@ -1,7 +1,8 @@
 """Datasets in the database: a document that describes each, and a blob with its rows."""
 
 import re
-from collections.abc import Collection, Iterator
+from collections.abc import Callable, Collection, Iterator, Sequence
+from concurrent.futures import ThreadPoolExecutor
 from datetime import datetime
 from typing import Any
 
@@ -46,30 +47,44 @@ class DatasetDocument(BaseModel):
     warnings: list[str]
 
 
-def save_dataset(db: Database, dataset: Dataset, name: str) -> DatasetDocument:
+def save_dataset(
+    db: Database,
+    dataset: Dataset,
+    name: str,
+    profiles: Callable[[], Sequence[Column]] | None = None,
+) -> DatasetDocument:
+    """If the dataset lacks its `columns`, `profiles` makes them while the rows are written."""
+    with ThreadPoolExecutor(1) as pool:
+        columns = pool.submit(profiles or (lambda: dataset.columns))
+        with blobs.stage(db, parts.as_file(parts.encode(dataset))) as blob:
+            document = _document(dataset, name, columns.result())
+            row = document.model_dump(include={"id", "name", "created_at"})
+            row["document"] = document.model_dump(mode="json")
+            with db.write() as connection:
+                row["blob_id"] = blob.publish(connection)
+                connection.execute(datasets.insert().values(row))
+    return document
+
+
+def _document(dataset: Dataset, name: str, columns: Sequence[Column]) -> DatasetDocument:
     sparse = None
     if (block := dataset.sparse) is not None:
         first = dataset.first_index
         sparse = SparseBlock(n_columns=block.shape[1], first_index=first, n_values=block.nnz)
-    document = DatasetDocument(
+    return DatasetDocument(
         id=new_id("ds"),
         name=name,
         created_at=now(),
         kind=dataset.kind,
         n_rows=dataset.n_rows,
         n_sequences=None if dataset.lengths is None else len(dataset.lengths),
-        columns=list(dataset.columns),
+        columns=list(columns),
         token=dataset.token,
         characters=dataset.characters,
         sequence_by=dataset.sequence_by,
         sparse=sparse,
         warnings=list(dataset.warnings),
     )
-    row = document.model_dump(include={"id", "name", "created_at"})
-    row["document"] = document.model_dump(mode="json")
-    with blobs.stage(db, parts.as_file(parts.encode(dataset))) as blob, db.write() as connection:
-        connection.execute(datasets.insert().values(blob_id=blob.publish(connection), **row))
-    return document
 
 
 def get_dataset(db: Database, dataset_id: str) -> DatasetDocument:

@@ -60,7 +60,7 @@ def as_strings(column: RawColumn, kind: ColumnType) -> Typed:
     rule = CellRule(type=kind, missing=column.missing, merge=merge)
     if column.cells.dtype != pl.String:
         return Typed(conform(column.cells, rule, place=column.source.place), rule, column.warnings)
-    cells = column.cells if column.is_clean else clean_all(column.cells, column.missing)
+    cells = column.compact if column.is_clean else clean_all(column.cells, column.missing)
     if kind == "text":
         return Typed(cells, rule, column.warnings, column.counts)
     values = column.counts["value"]
@@ -69,7 +69,7 @@ def as_strings(column: RawColumn, kind: ColumnType) -> Typed:
     groups = [] if column.options.spellings == "keep" else _alike(column.counts)
     if groups and merge:
         usual = {other: group[0] for group in groups for other in group[1:]}
-        return Typed(cells.replace(usual), rule, column.warnings)
+        return Typed(cells.cast(pl.String).replace(usual), rule, column.warnings)
     if groups:
         _question_spellings(column, groups)
     return Typed(cells, rule, column.warnings, column.counts)

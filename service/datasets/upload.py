@@ -87,19 +87,25 @@ class Upload:
 
 
 async def _pour(body: AsyncIterator[bytes], write: Callable[[bytes], object]) -> None:
-    """Hand the pieces to `write` a few at a time, in a thread, since a disk may stall."""
+    """Hand the pieces to `write` a few at a time, in a thread, while the next few arrive."""
+
+    def flush(pieces: list[bytes]) -> None:
+        for piece in pieces:
+            write(piece)
+
+    loop = asyncio.get_running_loop()
+    writing: asyncio.Future[None] | None = None
     waiting: list[bytes] = []
     size = 0
-
-    def flush() -> None:
-        for piece in waiting:
-            write(piece)
-        waiting.clear()
-
-    async for piece in body:
-        waiting.append(piece)
-        size += len(piece)
-        if size >= _WRITE_BYTES:
-            await asyncio.to_thread(flush)
-            size = 0
-    flush()
+    try:
+        async for piece in body:
+            waiting.append(piece)
+            size += len(piece)
+            if size >= _WRITE_BYTES:
+                if writing:
+                    await writing
+                writing, waiting, size = loop.run_in_executor(None, flush, waiting), [], 0
+    finally:
+        if writing:  # the file must not be closed under the thread
+            await writing
+    flush(waiting)

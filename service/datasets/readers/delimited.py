@@ -18,7 +18,7 @@ import numpy as np
 import polars as pl
 
 from service.datasets import numbers
-from service.datasets.cells import SPACES
+from service.datasets.cells import SPACES, TRUTHS
 from service.datasets.options import ReadOptions, TableOptions
 from service.datasets.readers import grid
 from service.datasets.readers.table import Table, check_width
@@ -165,8 +165,8 @@ def _read_regular(
         glob=False,
     )
     strings = {str(column): pl.String() for column in range(width)}
-    floats = _plainly_fractional(layout, options)
-    for schema in (strings | floats, strings) if floats else (strings,):
+    plain = _plain_dtypes(layout, options)
+    for schema in (strings | plain, strings) if plain else (strings,):
         with suppress(pl.exceptions.PolarsError):
             frame = load(schema=schema)
             return _fitted(frame, len(layout.names)) if _is_regular(text, start, frame) else None
@@ -181,10 +181,11 @@ def _fitted(frame: pl.DataFrame, width: int) -> pl.DataFrame | None:
     return frame[:, :width].with_columns(**empty)
 
 
-def _plainly_fractional(layout: grid.Layout, options: TableOptions) -> dict[str, pl.DataType]:
+def _plain_dtypes(layout: grid.Layout, options: TableOptions) -> dict[str, pl.DataType]:
     """The columns whose text we can do without, which saves most of the time for numbers.
 
     A cell such as 0.25 shows that they hold no codes, and that their point groups no thousands.
+    Polars refuses the file if a later cell is of another kind.
     """
     if not isinstance(options, ReadOptions) or options.types or options.decimal == ",":
         return {}
@@ -194,6 +195,8 @@ def _plainly_fractional(layout: grid.Layout, options: TableOptions) -> dict[str,
             numbers.shows_mark(cell, ".") for cell in cells
         ):
             found[str(column)] = pl.Float64()
+        elif not options.missing and any(cells) and {*map(str.lower, cells)} <= {"", *TRUTHS}:
+            found[str(column)] = pl.Boolean()
     return found
 
 
