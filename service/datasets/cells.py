@@ -7,7 +7,7 @@ convert the cells whose reading is beyond doubt, and hands every other cell to t
 import math
 import unicodedata
 from collections import Counter
-from collections.abc import Callable, Collection, Hashable, Iterable
+from collections.abc import Callable, Collection, Hashable, Iterable, Sequence
 from datetime import date, datetime
 from typing import Any, Literal
 
@@ -15,7 +15,7 @@ import polars as pl
 from pydantic import BaseModel, ConfigDict, Field
 
 from service.datasets import dates, numbers
-from service.errors import Invalid
+from service.errors import Invalid, listing, suggestion
 
 ColumnType = Literal["numeric", "categorical", "boolean", "text", "datetime"]
 Cell = float | str | bool | None
@@ -96,6 +96,14 @@ def match_names(wanted: Iterable[str], given: Iterable[str]) -> dict[str, str]:
     spare = _by_key(offered.difference(names), folded) if absent else {}
     loose = {name: spare[key] for key, name in _by_key(absent, folded).items() if key in spare}
     return {name: loose.get(name, name) for name in names if name in offered or name in loose}
+
+
+def absent(names: Sequence[str], given: Iterable[str], where: str) -> Invalid:
+    return Invalid(
+        f"{where} lacks the feature{'s' * (len(names) > 1)} {listing(names)}."
+        f"{suggestion(names[0], given).replace('Did you mean', 'Is it misspelt as')}"
+        " Give every feature; null or an empty cell is a missing value."
+    )
 
 
 def _by_key(texts: Collection[str], key: Callable[[str], Hashable]) -> dict[Hashable, str]:
@@ -291,6 +299,10 @@ def conform(
     return _parse_the_rest(series, sure, parse, place)
 
 
+def holds_strings(series: pl.Series) -> bool:
+    return isinstance(series.dtype, pl.String | pl.Categorical)
+
+
 def simplified(series: pl.Series) -> pl.Series:
     """The same values as Int64, Float64, String, Boolean or moments, where they are scalars."""
     dtype = series.dtype
@@ -305,9 +317,8 @@ def simplified(series: pl.Series) -> pl.Series:
         return dates.as_moments(series)
     if dtype == pl.Duration:
         return series.dt.total_microseconds() / 1e6
-    return (
-        series.cast(pl.String) if dtype in (pl.Categorical, pl.Enum, pl.Time, pl.Null) else series
-    )
+    spelled = isinstance(dtype, pl.Categorical | pl.Enum | pl.Time | pl.Null)
+    return series.cast(pl.String) if spelled else series
 
 
 def _nulls(series: pl.Series, dtype: pl.DataType) -> pl.Series:

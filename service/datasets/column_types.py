@@ -3,7 +3,7 @@
 import polars as pl
 
 from service.datasets import dates
-from service.datasets.cells import TRUTHS, CellRule, conform
+from service.datasets.cells import TRUTHS, CellRule, conform, holds_strings
 from service.datasets.notation import Source
 from service.datasets.number_columns import as_numbers, plain_numbers, unit_of
 from service.datasets.options import ReadOptions
@@ -28,7 +28,7 @@ def type_column(
         return column.read_as(declared.type, unit_of(column) if declared.type == "numeric" else "")
     if dtype.is_numeric():
         return column.read_as("numeric")
-    if dtype != pl.String:
+    if not holds_strings(source.cells):
         return column.read_as("boolean" if dtype == pl.Boolean else "datetime")
     plain = None if quoted else plain_numbers(column)
     return plain or _plain_dates(column) or plain_prose(column) or _by_its_values(column, quoted)

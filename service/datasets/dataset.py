@@ -10,7 +10,7 @@ from numpy.typing import NDArray
 from pydantic import BaseModel, Field
 from scipy.sparse import csr_array
 
-from service.datasets.cells import CellRule, ColumnType
+from service.datasets.cells import CellRule, ColumnType, holds_strings
 
 Kind = Literal["table", "sequences"]
 Indices = NDArray[np.int64]
@@ -113,4 +113,4 @@ class Dataset:
 
 def with_plain_strings(frame: pl.DataFrame) -> pl.DataFrame:
     """With String in place of Categorical, which is quicker to count and to store."""
-    return pl.DataFrame([c.cast(pl.String) if c.dtype == pl.Categorical else c for c in frame])
+    return pl.DataFrame([c.cast(pl.String) if holds_strings(c) else c for c in frame])

@@ -10,7 +10,15 @@ from dataclasses import dataclass
 import polars as pl
 
 from service.datasets import dates, numbers
-from service.datasets.cells import GAPS, CellRule, Place, clean_all, shown
+from service.datasets.cells import (
+    GAPS,
+    CellRule,
+    Place,
+    clean_all,
+    holds_strings,
+    shown,
+    simplified,
+)
 from service.errors import Invalid
 
 _SAMPLE = 500
@@ -34,7 +42,7 @@ class Source:
 
     def cite(self, value: str) -> str:
         """The value and its first place: `'about 12' (line 7)`."""
-        rows = (clean_all(self.cells) == value).arg_true()
+        rows = (clean_all(simplified(self.cells)) == value).arg_true()
         return f"{shown(value)} ({self.place(rows[0])})" if len(rows) else shown(value)
 
     def has(self, value: str) -> str:
@@ -50,8 +58,8 @@ def without_gaps(texts: pl.Series) -> pl.Series:
 
 
 def has_decimal_commas(frame: pl.DataFrame) -> bool:
-    for cells in frame.head(_SAMPLE):
-        if cells.dtype == pl.String and cells.str.contains("^[^a-zA-Z]*[0-9],[0-9]").any():
+    for cells in map(simplified, filter(holds_strings, frame.head(_SAMPLE))):
+        if cells.str.contains("^[^a-zA-Z]*[0-9],[0-9]").any():
             texts = without_gaps(clean_all(cells).drop_nulls())
             point, comma = (numbers.read_numbers(texts, mark) for mark in (".", ","))
             if point.has_nulls() and not comma.has_nulls():
@@ -122,9 +130,9 @@ def date_order(texts: pl.Series, rule: CellRule, source: Source) -> dates.DateOr
 
 def settled(rule: CellRule, source: Source) -> CellRule:
     """The rule, completed by what the column shows of its decimal mark or its date order."""
-    cells = source.cells
-    if cells.dtype != pl.String or rule.type not in ("numeric", "datetime"):
+    if not holds_strings(source.cells) or rule.type not in ("numeric", "datetime"):
         return rule
+    cells = simplified(source.cells)
     if rule.type == "datetime":
         texts = clean_all(cells.filter(cells.str.contains(r"^\s*[0-9]{1,2}[-/]")), rule.missing)
         return rule.model_copy(update={"date_order": date_order(texts.drop_nulls(), rule, source)})

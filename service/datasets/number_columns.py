@@ -3,7 +3,7 @@
 import polars as pl
 
 from service.datasets import notation, numbers
-from service.datasets.cells import CellRule, clean_all, shown
+from service.datasets.cells import CellRule, clean_all, holds_strings, shown
 from service.datasets.raw_column import FEW_LEVELS, RawColumn, Typed
 from service.errors import Invalid
 
@@ -41,7 +41,7 @@ def _floats(texts: pl.Series) -> pl.Series:
 
 
 def unit_of(column: RawColumn) -> str:
-    if column.cells.dtype != pl.String or column.sample.is_empty():
+    if not holds_strings(column.source.cells) or column.sample.is_empty():
         return ""
     return notation.common_unit(column.sample)
 

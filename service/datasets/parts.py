@@ -86,12 +86,13 @@ def _as_scaled_integers(cells: pl.Series) -> tuple[pl.Series, float] | None:
     if len(cells) < _LEAST_ROWS:
         return None
     values = cells.fill_null(0).to_numpy()
-    largest, head = np.abs(values).max(), values[:: len(values) // 100 + 1]
+    largest, head = max(values.max(), -values.min()), values[:: len(values) // 100 + 1]
     scales = (10.0**digits for digits in range(10) if largest < (2**31 - 1) / 10**digits)
     scale = next((s for s in scales if (np.rint(head * s) / s == head).all()), None)
     if scale is None or ((whole := np.rint(values * scale)) / scale != values).any():
         return None
-    integers = pl.Series(whole.astype(np.int32))
+    # Polars hashes integers of a wide range for a dictionary that saves little. Floats it copies.
+    integers = pl.Series(whole.astype(np.float32 if 2**15 < largest * scale < 2**24 else np.int32))
     return integers.set(cells.is_null(), None) if cells.has_nulls() else integers, scale
 
 
@@ -100,7 +101,7 @@ def _unpack(parquet: bytes, wanted: list[str]) -> pl.DataFrame:
     scales = json.loads(pl.read_parquet_metadata(parquet)["scales"])
     # NumPy divides exactly; Polars may multiply by the reciprocal.
     return stored.with_columns(
-        pl.Series(cells.name, cells.to_numpy() / scales[cells.name], nan_to_null=True)
+        pl.Series(cells.name, cells.cast(float).to_numpy() / scales[cells.name], nan_to_null=True)
         for cells in stored
         if cells.name in scales
     )

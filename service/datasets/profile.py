@@ -36,7 +36,7 @@ def tally(cells: pl.Series) -> pl.DataFrame:
     values = cells.dtype.categories.to_series()
     counts = np.zeros(len(values), dtype=np.int64)
     for codes in cells.to_physical().get_chunks():
-        counts += np.bincount(codes.to_numpy(), minlength=len(values))
+        np.add.at(counts, codes.to_numpy(), 1)
     return pl.DataFrame({"value": values, "count": counts}).filter(counts > 0)
 
 
@@ -148,4 +148,8 @@ def _is_identifier(column: Column, cells: pl.Series) -> bool:
         return named or (counts_rows and cells.is_sorted())
     if column.type != "categorical" or column.distinct < present:
         return False
-    return named or present >= 20 or (present >= 5 and cells.str.contains("[0-9]").all())
+    return (
+        named
+        or present >= 20
+        or (present >= 5 and cells.cast(pl.String).str.contains("[0-9]").all())
+    )

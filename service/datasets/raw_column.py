@@ -15,6 +15,8 @@ from service.datasets.cells import (
     clean,
     clean_all,
     conform,
+    holds_strings,
+    simplified,
 )
 from service.datasets.notation import Source
 from service.datasets.options import ReadOptions, items
@@ -23,7 +25,6 @@ from service.errors import Invalid
 
 FEW_LEVELS = 20
 _SAMPLE = 200
-_SPREAD = 20_000
 _DOUBTFUL_GAPS = ("-", "none")  # either may mean zero
 _NAMED_AS_DATE = re.compile(r"(?i)(^|[\W_])(date|day|datum)($|[\W_])")
 
@@ -40,23 +41,19 @@ class Typed:
 class RawColumn:
     def __init__(self, source: Source, options: ReadOptions) -> None:
         self.source, self.options = source, options
-        self.cells, self.name = source.cells, source.cells.name
+        self.name = source.cells.name
         self.missing = tuple(items(options.missing))
         self.warnings: list[str] = []
 
     @cached_property
-    def compact(self) -> pl.Series:
-        """Many strings that often repeat as a Categorical, so that each is hashed only once."""
-        if len(self.cells) < _SPREAD:
-            return self.cells
-        spread = self.cells.gather_every(len(self.cells) // _SPREAD)
-        if spread.n_unique() > 0.8 * len(spread):
-            return self.cells
-        return self.cells.cast(pl.Categorical(pl.Categories.random()))
+    def cells(self) -> pl.Series:
+        """The source's cells. A Categorical is spelled out, which its `counts` can often spare."""
+        cells = self.source.cells
+        return simplified(cells) if holds_strings(cells) else cells
 
     @cached_property
     def _written(self) -> pl.DataFrame:
-        return tally(self.compact)
+        return tally(self.source.cells)
 
     @cached_property
     def _cleaned(self) -> pl.Series:
@@ -89,7 +86,7 @@ class RawColumn:
     @cached_property
     def head(self) -> list[str]:
         """The first cells, which say what shortcut is worth a try. `missing` rules out all."""
-        return [] if self.missing else [text for text in self.cells.head(20) if text]
+        return [] if self.missing else [text for text in self.source.cells.head(20) if text]
 
     def read_as(self, kind: ColumnType, unit: str = "") -> Typed:
         """As numbers, dates or truth values."""

@@ -2,7 +2,7 @@
 
 import importlib
 import tempfile
-from collections.abc import Iterable, Iterator, Mapping
+from collections.abc import Collection, Iterable, Iterator, Mapping
 from concurrent.futures import ThreadPoolExecutor
 from contextlib import contextmanager
 from dataclasses import dataclass, replace
@@ -11,7 +11,7 @@ from pathlib import Path
 import polars as pl
 
 from service.datasets import formats, notation, sequences
-from service.datasets.cells import CellRule, conform, match_names
+from service.datasets.cells import CellRule, absent, conform, match_names
 from service.datasets.column_types import type_column
 from service.datasets.dataset import Column, Dataset, with_plain_strings
 from service.datasets.options import Format, ReadOptions, TableOptions, items
@@ -140,6 +140,7 @@ def read_rows(
             if warnings is not None:
                 warnings += filter(None, (*table.warnings, table.remark))
             names = match_names(rules, table.frame.columns)
+            _refuse_absent(table, names)
             _refuse_nested(table, names.values())
             frame = pl.DataFrame([table.frame[given].alias(name) for name, given in names.items()])
             commas = notation.has_decimal_commas(table.frame)
@@ -194,6 +195,13 @@ def _without(table: Table, names: list[str]) -> Table:
     if table.token in names or set(names) == set(table.frame.columns):
         raise Invalid("drop cannot leave out the token column, or every column.")
     return replace(table, frame=pl.DataFrame([c for c in table.frame if c.name not in names]))
+
+
+def _refuse_absent(table: Table, features: Collection[str]) -> None:
+    for keys, row in table.key_sets.items():
+        found = match_names(features, keys)
+        if lacking := [name for name in features if name not in found]:
+            raise absent(lacking, {*keys} - {*found.values()}, table.place(row).capitalize())
 
 
 def _refuse_nested(table: Table, names: Iterable[str]) -> None:

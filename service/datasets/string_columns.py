@@ -14,6 +14,7 @@ from service.datasets.cells import (
     clean,
     clean_all,
     conform,
+    holds_strings,
     likeness,
 )
 from service.datasets.raw_column import FEW_LEVELS, RawColumn, Typed
@@ -26,7 +27,7 @@ _LIKE_A_GAP = ("?", "n/a", "N/A", "#N/A", "null", "NULL", "nan", "NaN", "\\N")
 
 def plain_prose(column: RawColumn) -> Typed | None:
     """Long runs of varied phrases, settled without counting the values."""
-    if len(column.cells) < 10 * _MANY or not column.head or _words(column.head) < 3:
+    if len(column.source.cells) < 10 * _MANY or not column.head or _words(column.head) < 3:
         return None
     spread = column.cells.gather_every(len(column.cells) // (2 * _MANY)).drop_nulls()
     sample = spread.gather_every(10)
@@ -34,7 +35,16 @@ def plain_prose(column: RawColumn) -> Typed | None:
         return None
     if any(dates.is_date(text) or numbers.is_number(text) for text in map(clean, sample)):
         return None
-    return Typed(clean_all(column.cells), CellRule(type="text"))
+    cells = column.cells if _is_trim_ascii(column.cells) else clean_all(column.cells)
+    return Typed(cells, CellRule(type="text"))
+
+
+def _is_trim_ascii(texts: pl.Series) -> bool:
+    """Whether `clean_all` would only copy them."""
+    raw = texts.drop_nulls().cast(pl.Binary)
+    ends = (raw.bin.get(end, null_on_oob=True).fill_null(0) for end in (0, -1))
+    trim = all((byte > ord(" ")).all() for byte in ends)
+    return trim and texts.str.len_bytes().equals(texts.str.len_chars())
 
 
 def is_prose(column: RawColumn) -> bool:
@@ -58,9 +68,9 @@ def as_strings(column: RawColumn, kind: ColumnType) -> Typed:
     """The column as categories or as text."""
     merge = kind == "categorical" and column.options.spellings == "merge"
     rule = CellRule(type=kind, missing=column.missing, merge=merge)
-    if column.cells.dtype != pl.String:
+    if not holds_strings(column.source.cells):
         return Typed(conform(column.cells, rule, place=column.source.place), rule, column.warnings)
-    cells = column.compact if column.is_clean else clean_all(column.cells, column.missing)
+    cells = column.source.cells if column.is_clean else clean_all(column.cells, column.missing)
     if kind == "text":
         return Typed(cells, rule, column.warnings, column.counts)
     values = column.counts["value"]

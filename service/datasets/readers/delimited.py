@@ -18,9 +18,9 @@ import numpy as np
 import polars as pl
 
 from service.datasets import numbers
-from service.datasets.cells import SPACES, TRUTHS
-from service.datasets.options import ReadOptions, TableOptions
-from service.datasets.readers import grid
+from service.datasets.cells import SPACES, holds_strings, simplified
+from service.datasets.options import TableOptions
+from service.datasets.readers import early_types, grid
 from service.datasets.readers.table import Table, check_width
 from service.errors import Invalid
 from service.settings import Settings
@@ -156,21 +156,18 @@ def _read_regular(
     width = len(layout.body[0].cells)
     if width < layout.n_named or any(len(row.cells) != width for row in layout.body):
         return None
-    load = partial(
-        pl.read_csv,
+    scan = partial(
+        pl.scan_csv,
         text.path,
         has_header=False,
         separator=text.delimiter,
         skip_lines=start,
         glob=False,
     )
-    strings = {str(column): pl.String() for column in range(width)}
-    plain = _plain_dtypes(layout, options)
-    for schema in (strings | plain, strings) if plain else (strings,):
-        with suppress(pl.exceptions.PolarsError):
-            frame = load(schema=schema)
-            return _fitted(frame, len(layout.names)) if _is_regular(text, start, frame) else None
-    return None
+    frame = early_types.load(scan, layout, options, text.path.stat().st_size)
+    if frame is None or not _is_regular(text, start, frame):
+        return None
+    return _fitted(frame, len(layout.names))
 
 
 def _fitted(frame: pl.DataFrame, width: int) -> pl.DataFrame | None:
@@ -181,29 +178,10 @@ def _fitted(frame: pl.DataFrame, width: int) -> pl.DataFrame | None:
     return frame[:, :width].with_columns(**empty)
 
 
-def _plain_dtypes(layout: grid.Layout, options: TableOptions) -> dict[str, pl.DataType]:
-    """The columns whose text we can do without, which saves most of the time for numbers.
-
-    A cell such as 0.25 shows that they hold no codes, and that their point groups no thousands.
-    Polars refuses the file if a later cell is of another kind.
-    """
-    if not isinstance(options, ReadOptions) or options.types or options.decimal == ",":
-        return {}
-    found: dict[str, pl.DataType] = {}
-    for column, cells in enumerate(zip(*(row.cells for row in layout.body[:20]), strict=True)):
-        if all(numbers.PLAIN.fullmatch(cell) for cell in cells if cell) and any(
-            numbers.shows_mark(cell, ".") for cell in cells
-        ):
-            found[str(column)] = pl.Float64()
-        elif not options.missing and any(cells) and {*map(str.lower, cells)} <= {"", *TRUTHS}:
-            found[str(column)] = pl.Boolean()
-    return found
-
-
 def _is_regular(text: _Text, start: int, frame: pl.DataFrame) -> bool:
     """Whether Polars padded no row, and met no quote that follows a space."""
-    texts = [cells for cells in frame.get_columns() if cells.dtype == pl.String]
-    if texts and any(frame.select(pl.col(pl.String).str.starts_with(' "').any()).row(0)):
+    texts = [cells for cells in frame if holds_strings(cells)]
+    if any(_values(cells).str.starts_with(' "').any() for cells in texts):
         return False
     if not frame.to_series(-1).has_nulls():
         return True
@@ -212,8 +190,13 @@ def _is_regular(text: _Text, start: int, frame: pl.DataFrame) -> bool:
         blocks = (np.frombuffer(block, np.uint8) for block in iter(lambda: file.read(1 << 20), b""))
         found = sum(np.count_nonzero(block == ord(text.delimiter)) for block in blocks)
     between = (frame.width - 1) * (frame.height - int(grid.blank_rows(frame).sum()))
-    inside = (int(cells.str.count_matches(text.delimiter, literal=True).sum()) for cells in texts)
-    return bool(found == between or found == between + sum(inside))
+    inside = (simplified(cells).str.count_matches(text.delimiter, literal=True) for cells in texts)
+    return bool(found == between or found == between + sum(counts.sum() for counts in inside))
+
+
+def _values(texts: pl.Series) -> pl.Series:
+    """Each of a column's strings, at least once."""
+    return texts.dtype.categories.to_series() if isinstance(texts.dtype, pl.Categorical) else texts
 
 
 def _read_irregular(

@@ -14,7 +14,7 @@ from itertools import pairwise
 import polars as pl
 
 from service.datasets import numbers
-from service.datasets.cells import GAPS, SPACES, Place, shown
+from service.datasets.cells import GAPS, SPACES, Place, holds_strings, shown, simplified
 from service.datasets.options import TableOptions, items
 from service.datasets.readers.table import Table, column_names
 from service.errors import Invalid
@@ -163,7 +163,7 @@ def blank_rows(frame: pl.DataFrame) -> pl.Series:
     """Marks the rows that hold nothing but spaces."""
     blank = pl.repeat(True, frame.height, eager=True)
     # A full column settles it, and one of numbers does so at no cost.
-    for column in sorted(frame, key=lambda cells: (cells.null_count(), cells.dtype == pl.String)):
+    for column in sorted(frame, key=lambda cells: (cells.null_count(), holds_strings(cells))):
         blank &= _blank(column)
         if not blank.any():
             break
@@ -171,9 +171,9 @@ def blank_rows(frame: pl.DataFrame) -> pl.Series:
 
 
 def _blank(cells: pl.Series) -> pl.Series:
-    if cells.dtype != pl.String:
+    if not holds_strings(cells):
         return cells.is_null()
-    return (cells.str.strip_chars(SPACES) == "").fill_null(True)
+    return (simplified(cells).str.strip_chars(SPACES) == "").fill_null(True)
 
 
 def finish(frame: pl.DataFrame, layout: Layout, place: Place, options: TableOptions) -> Table:
@@ -234,8 +234,8 @@ def _refuse_totals(table: Table) -> None:
 def _is_sum(cell: str, above: pl.Series) -> bool:
     mark: numbers.Mark = "," if numbers.read_number(cell, ".") is None else "."
     total = numbers.read_number(cell, mark)
-    if above.dtype == pl.String:
-        above = above.str.strip_chars(SPACES)
+    if holds_strings(above):
+        above = simplified(above).str.strip_chars(SPACES)
         plain = numbers.PLAIN.fullmatch(cell)
         above = above.cast(float, strict=False) if plain else numbers.read_numbers(above, mark)
     if not total or not math.isclose(above.sum(), total, rel_tol=1e-6, abs_tol=0.005):
@@ -246,12 +246,12 @@ def _is_sum(cell: str, above: pl.Series) -> bool:
 def _refuse_repeated_header(table: Table) -> None:
     """Files that were joined end to end carry their headers among the data."""
     columns = table.frame.get_columns()
-    if len(columns) < 2 or any(cells.dtype != pl.String for cells in columns):
+    if len(columns) < 2 or not all(map(holds_strings, columns)):
         return
-    again = columns[0] == columns[0].name
+    again = simplified(columns[0]) == columns[0].name
     for cells in columns[1:]:
         if not again.any():
             return
-        again &= cells.str.strip_chars(SPACES) == cells.name
+        again &= simplified(cells).str.strip_chars(SPACES) == cells.name
     if again.any():
         raise Invalid(f"The header comes again at {table.place(again.arg_true()[0])}. Remove it.")

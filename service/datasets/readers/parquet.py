@@ -28,7 +28,7 @@ def read(path: Path, _options: TableOptions, settings: Settings) -> Table:
     frame.columns = column_names(frame.columns)
     for cells in frame:
         _check_years(cells)
-    coded = [cells.name for cells in frame if cells.dtype in (pl.Categorical, pl.Enum)]
+    coded = [cells.name for cells in frame if isinstance(cells.dtype, pl.Categorical | pl.Enum)]
     return Table(
         pl.DataFrame([simplified(cells) for cells in frame]),
         quoted=frame.columns,

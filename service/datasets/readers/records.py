@@ -17,7 +17,7 @@ import orjson
 import polars as pl
 
 from service.datasets.cells import CellRule, Place, shown
-from service.datasets.options import TableOptions, items
+from service.datasets.options import ReadOptions, TableOptions, items
 from service.datasets.readers.json_columns import Columns, too_deep
 from service.datasets.readers.table import TOKEN_NAMES, TOKENS, Table
 from service.errors import Invalid, listing
@@ -48,7 +48,9 @@ def read(path: Path, options: TableOptions, settings: Settings) -> Table:
         sequences = _are_sequences(head, _OPENING.match(text))
         columns = Columns(settings, most_cells=max(_CELLS_A_BYTE * len(text), 10_000_000))
         objects = _objects(chain(head, records), items(options.columns), place)
-        return (_sequences if sequences else _rows)(objects, columns, place)
+        if sequences:
+            return _sequences(objects, columns, place)
+        return _rows(objects, columns, place, note_keys=not isinstance(options, ReadOptions))
     except json.JSONDecodeError as error:
         where = f"line {error.lineno}, column {error.colno}"
         raise Invalid(f"The JSON is malformed at {where}: {error.msg}. {_SHAPES}") from None
@@ -137,16 +139,15 @@ def _objects(records: Iterator[Any], names: list[str], place: Place) -> Iterator
     return iter(lambda: list(islice(objects, _BATCH)), [])
 
 
-def _rows(batches: Iterator[Batch], columns: Columns, place: Place) -> Table:
-    sizes: list[int] = []
-    for batch in batches:
+def _rows(batches: Iterator[Batch], columns: Columns, place: Place, *, note_keys: bool) -> Table:
+    key_sets: dict[tuple[str, ...], int] = {}
+    for number, batch in enumerate(batches):
         columns.add(_keys(batch), partial(_row_cells, batch), len(batch))
-        sizes += map(len, batch)
-    frame, remark = columns.frame(), None
-    if sizes and min(sizes) < frame.width:
-        remark = f"Keys that a row lacks, as at {place(sizes.index(min(sizes)))}, count as missing."
+        for row, record in enumerate(batch if note_keys else (), number * _BATCH):
+            key_sets.setdefault(tuple(record), row)
+    frame = columns.frame()
     quoted = {*frame.columns} - columns.mixed
-    return Table(frame, place, quoted=quoted, nested=columns.nested, remark=remark)
+    return Table(frame, place, quoted=quoted, nested=columns.nested, key_sets=key_sets)
 
 
 def _keys(batch: Batch) -> list[str]:

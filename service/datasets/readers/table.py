@@ -26,6 +26,8 @@ class Table:
     """The rules that the format itself settles."""
     nested: Collection[str] = ()
     """The columns that hold arrays or objects, which are no cells of a table."""
+    key_sets: Mapping[tuple[str, ...], int] = field(default_factory=dict)
+    """For JSON that is sent to a model: each set of keys, and the first row that has just those."""
     lengths: Indices | None = None
     token: str | None = None
     sparse: csr_array | None = None

@@ -263,10 +263,26 @@ def test_public_tables_need_no_options(name, shape, n_numeric, n_missing):
     assert texts == {"titanic.csv": ["Name"], "sms-spam.csv.gz": ["text"]}.get(name, [])
 
 
-def test_a_model_is_told_of_keys_that_a_row_lacks():
-    body = b'{"mm": 1, "code": "a"}\n{"mm": 2}\n'
-    read_rows(body, "application/x-ndjson", RULES, warnings=(warnings := []))
-    assert warnings == ["Keys that a row lacks, as at line 2, count as missing."]
+def test_a_row_of_json_lines_that_lacks_a_feature_is_refused():
+    body = b'{"mm": 1, "code": "a"}\n\n{"mm": 2, "cod": "b"}\n'
+    with pytest.raises(Invalid, match=r"Line 3 lacks the feature \W?code\W.*misspelt"):
+        read_rows(body, "application/x-ndjson", RULES)
+
+
+def test_rows_of_json_lines_may_differ_in_extra_keys_and_in_case():
+    body = b'{"mm": 1, "code": "a", "extra": 0}\n{"code": null, "MM": 2}\n'
+    frame = read_rows(body, "application/x-ndjson", RULES, warnings=(warnings := []))
+    assert (frame.rows(named=True), warnings) == (
+        [{"mm": 1, "code": "a"}, {"mm": 2, "code": None}],
+        [],
+    )
+
+
+@pytest.mark.parametrize("dtype", [pl.Categorical(), pl.Categorical("own"), pl.Enum(["1", "2"])])
+def test_parquets_categories_stay_categories(dtype):
+    pl.Series("x", ["1", "2"], dtype).to_frame().write_parquet(file := io.BytesIO())
+    dataset = read(file.getvalue(), "parquet")
+    assert (dataset.columns[0].type, cells(dataset)) == ("categorical", {"x": ["1", "2"]})
 
 
 @pytest.mark.parametrize(("value", "dtype"), [(2**31 - 1, pl.Date), (2**63 - 1, pl.Datetime)])
