@@ -18,8 +18,10 @@ from typing import Any, NamedTuple
 import psutil
 
 OURS = "Tenfold"
-#: A side is repeated for about this long, and a peer whose first run is slower runs only once.
-REPEAT_SECONDS, SLOW_SECONDS = 1.0, 3.0
+#: A side is repeated for about this long, by the table that its case is in.
+REPEAT_SECONDS = {"ROWS": 1.0, "SWEEP": 0.2}
+#: A side whose first run is slower runs only once. Our first run may include compiling.
+SLOW_SECONDS, OUR_SLOW_SECONDS = 3.0, 30.0
 PACKAGES = [
     *("numpy", "scipy", "numba", "scikit-learn", "scikit-learn-intelex", "lightgbm", "xgboost"),
     *("xgboost-cpu", "pykdtree", "hmmlearn", "python-crfsuite"),
@@ -99,11 +101,11 @@ def _measure_here(family: str, table: str, position: int, side: str) -> Measurem
     case = cases_of(family, table)[position]
     run = (case.ours if side == OURS else case.peers[side])(case.data())
     cold = _watched(run)
-    if side != OURS and cold.seconds > SLOW_SECONDS:
+    if cold.seconds > (OUR_SLOW_SECONDS if side == OURS else SLOW_SECONDS):
         return cold
     warm = _watched(run)
     times = [warm.seconds]
-    while sum(times) < REPEAT_SECONDS * (3 if len(times) < 3 else 1) and len(times) < 50:
+    while sum(times) < REPEAT_SECONDS[table] * (3 if len(times) < 3 else 1) and len(times) < 50:
         times.append(_timed(run.work)[0])
     return Measurement(min(times), warm.quality, warm.peak_bytes, len(times))
 

@@ -9,6 +9,7 @@ a large offset costs no precision.
 
 import numpy as np
 
+from algorithms.core.alignment import aligned
 from algorithms.core.arrays import Array
 from algorithms.core.intrinsics import prefetch, wide_vectors
 from algorithms.core.jit import exact_kernel, inline
@@ -178,14 +179,6 @@ def _add_moments(
             _add_products(z, n_kept, products, k)
 
 
-@inline
-def _aligned(n_rows: int, n_columns: int) -> Array:
-    """Scratch that starts on a cache line: a vector that straddles two costs two loads."""
-    memory = np.empty(n_rows * n_columns + LANES)
-    skip = -np.int64(memory.ctypes.data // 8) % LANES
-    return memory[skip : skip + n_rows * n_columns].reshape(n_rows, n_columns)
-
-
 @exact_kernel
 def _pad(X: Array, first: int, count: int, rows: Array) -> None:
     n_columns = X.shape[1]
@@ -198,7 +191,7 @@ def _pad(X: Array, first: int, count: int, rows: Array) -> None:
 @exact_kernel
 def log_densities(X: Array, means: Array, whiteners: Array, constants: Array, out: Array) -> None:
     """out[row, k] = the row's log density under component k."""
-    columns, scores = _aligned(X.shape[1], TILE), _aligned(means.shape[0], TILE)
+    columns, scores = aligned(X.shape[1], TILE), aligned(means.shape[0], TILE)
     for first in range(0, X.shape[0], TILE):
         count = min(TILE, X.shape[0] - first)
         _score(columns, _transpose(X, first, count, columns), means, whiteners, constants, scores)
@@ -218,7 +211,7 @@ def posteriors(
     log_density: Array,
 ) -> None:
     """Each row's most probable component, its responsibilities and its log density."""
-    columns, scores = _aligned(X.shape[1], TILE), _aligned(means.shape[0], TILE)
+    columns, scores = aligned(X.shape[1], TILE), aligned(means.shape[0], TILE)
     densities, totals = np.empty(TILE), np.empty(TILE)
     for first in range(0, X.shape[0], TILE):
         count = min(TILE, X.shape[0] - first)
@@ -246,8 +239,8 @@ def expected_moments(
     products: Array,
 ) -> float:
     """The E step: add up moments by responsibility, and return the weighted log-likelihood."""
-    columns, scores = _aligned(X.shape[1], TILE), _aligned(means.shape[0], TILE)
-    rows, z = _aligned(TILE, centres.shape[1]), _aligned(TILE, centres.shape[1])
+    columns, scores = aligned(X.shape[1], TILE), aligned(means.shape[0], TILE)
+    rows, z = aligned(TILE, centres.shape[1]), aligned(TILE, centres.shape[1])
     densities, totals, kept = np.empty(TILE), np.empty(TILE), np.empty(TILE, np.int64)
     log_likelihood = 0.0
     for first in range(0, X.shape[0], TILE):
@@ -271,8 +264,8 @@ def given_moments(
     X: Array, responsibilities: Array, centres: Array, counts: Array, sums: Array, products: Array
 ) -> None:
     """Add up moments by `responsibilities` (rows, components)."""
-    rows, z = _aligned(TILE, centres.shape[1]), _aligned(TILE, centres.shape[1])
-    shares, kept = _aligned(centres.shape[0], TILE), np.empty(TILE, np.int64)
+    rows, z = aligned(TILE, centres.shape[1]), aligned(TILE, centres.shape[1])
+    shares, kept = aligned(centres.shape[0], TILE), np.empty(TILE, np.int64)
     for first in range(0, X.shape[0], TILE):
         count = min(TILE, X.shape[0] - first)
         for row in range(count):

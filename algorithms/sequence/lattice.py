@@ -6,7 +6,6 @@ n best.
 """
 
 import heapq
-import math
 from collections.abc import Iterator
 from functools import cached_property
 from itertools import pairwise
@@ -14,6 +13,7 @@ from itertools import pairwise
 import numpy as np
 from scipy.special import softmax
 
+from algorithms.core.alignment import aligned
 from algorithms.core.arrays import Array
 from algorithms.sequence import lattice_kernels as kernels
 from algorithms.sequence.lattice_kernels import LANES
@@ -22,14 +22,6 @@ from algorithms.sequence.lattice_kernels import LANES
 def width_of(n_tags: int) -> int:
     """The length of a row of tags, padded to whole vectors."""
     return -(-n_tags // LANES) * LANES
-
-
-def aligned(*shape: int) -> Array:
-    """An empty array that starts on a cache line, so that no vector straddles two."""
-    size = math.prod(shape)
-    spare = np.empty(size + LANES)
-    skip = -(spare.ctypes.data // 8) % LANES
-    return spare[skip : skip + size].reshape(shape)
 
 
 def scratch(*shape: int) -> Array:

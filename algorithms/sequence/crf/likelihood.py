@@ -9,12 +9,13 @@ from typing import NamedTuple
 
 import numpy as np
 
+from algorithms.core.alignment import aligned
 from algorithms.core.arrays import Array
 from algorithms.core.threads import run_blocks, run_each, thread_count
 from algorithms.sequence.crf.attributes import Attributes, everywhere
 from algorithms.sequence.crf.weight_kernels import Terms, collect, place
 from algorithms.sequence.crf.weights import Layout
-from algorithms.sequence.lattice import Chain, Lattice, Posterior, aligned
+from algorithms.sequence.lattice import Chain, Lattice, Posterior
 from algorithms.sequence.lattice_kernels import count_paths
 
 _GRAIN = 1 << 16

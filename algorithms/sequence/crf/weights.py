@@ -4,12 +4,13 @@ from typing import NamedTuple
 
 import numpy as np
 
+from algorithms.core.alignment import aligned
 from algorithms.core.arrays import Array, Json
 from algorithms.core.saved import Saved, require
 from algorithms.sequence.crf import weight_kernels as kernels
 from algorithms.sequence.crf.attributes import NO_VALUES, Attributes
 from algorithms.sequence.crf.weight_kernels import Terms
-from algorithms.sequence.lattice import aligned, scratch
+from algorithms.sequence.lattice import scratch
 from algorithms.sequence.lattice_kernels import LANES
 
 _MAX_CELLS = 2**28

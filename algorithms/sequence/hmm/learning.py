@@ -7,6 +7,7 @@ from typing import Any, NamedTuple
 
 import numpy as np
 
+from algorithms.core.alignment import aligned
 from algorithms.core.arrays import Array
 from algorithms.core.threads import run_each, thread_count
 from algorithms.mixture.starts import starting_gaussians
@@ -20,7 +21,7 @@ from algorithms.sequence.hmm.emissions import (
     logarithm,
     normalised,
 )
-from algorithms.sequence.lattice import Chain, Lattice, Posterior, aligned, padded, width_of
+from algorithms.sequence.lattice import Chain, Lattice, Posterior, padded, width_of
 from algorithms.sequence.tagger import BATCH_CELLS
 
 
