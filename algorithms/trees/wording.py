@@ -26,7 +26,7 @@ def _category(feature: Feature, code: float) -> Any:
     return feature.value(code) if is_named else code
 
 
-def _test(forest: Forest, node: int, branch: int, feature: Feature) -> tuple[Json, str | None]:
+def _test(forest: Forest, node: int, branch: int, feature: Feature) -> tuple[Json, str]:
     """What a present cell must be to take the branch; the text is None if none can."""
     codes, branches = forest.listed(node)
     if codes.size:
@@ -39,12 +39,11 @@ def _test(forest: Forest, node: int, branch: int, feature: Feature) -> tuple[Jso
             words.append(f"and {own.size - len(values)} more")
         if len(words) > 1:
             return test, f"in {{{', '.join(words)}}}"
-        return test, f"= {words[0]}" if words else None
+        return test, f"= {words[0]}" if words else "is any other"
     threshold = float(forest.threshold[node])
     if threshold == sys.float_info.max:
-        return (
-            ({"operator": "missing"}, None) if branch else ({"operator": "present"}, "is present")
-        )
+        state = "missing" if branch else "present"
+        return {"operator": state}, f"is {state}"
     operator, limit = ">" if branch else "<=", threshold * feature.scale + feature.offset
     return {"operator": operator, "threshold": limit}, f"{operator} {limit:.15g}"
 
@@ -57,7 +56,7 @@ def condition(forest: Forest, node: int, branch: int, names: Names) -> Json:
         "feature": feature.name,
         **test,
         "default": bool(branch == forest.fallback[node]),
-        "text": f"{feature.name} {text or 'is missing'}",
+        "text": f"{feature.name} {text}",
     }
 
 

@@ -147,8 +147,6 @@ def ago(moment: datetime) -> str:
 
 def condition(test: Json) -> str:
     """A tree's test, with its threshold rounded for reading."""
-    if test.get("values") == []:
-        return f"{test['feature']} is any other"
     if "threshold" not in test:
         return str(test["text"])
     return f"{test['feature']} {test['operator'].replace('<=', '≤')} {test['threshold']:.6g}"

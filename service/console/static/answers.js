@@ -52,17 +52,13 @@ function terms(pairs, { base = 0, score }, whose) {
   return [h("small", `These take ${whose} from ${number(base)} to ${number(score)}.`), bars(shown, signed(shown))];
 }
 
-function condition({ feature, text, values: listed }) {
-  return listed?.length === 0 ? `${feature} is any other` : text.replace(" <= ", " ≤ ");
-}
-
 function reasons(explanation, whose) {
   const { contributions, path, neighbors, support_vectors: vectors, votes } = explanation;
   if (contributions) return terms(Object.entries(contributions), explanation, whose);
   if (vectors) return terms(vectors.map((v) => [`Training row ${v.row} (${v.label})`, v.contribution]), explanation, whose);
   if (votes) return terms(votes.map((v, k) => [`Member ${k + 1} (${v.label})`, v.contribution]), explanation, whose);
   if (path) {
-    const steps = path.map((step) => [condition(step), number(step.value)]);
+    const steps = path.map((step) => [step.text.replace(" <= ", " ≤ "), number(step.value)]);
     const leaf = h("small", `The path ends in a leaf of ${number(explanation.leaf.weight)} training rows.`);
     return [steps.length > 0 && table(["Branch taken", "This row"], steps), leaf];
   }
