@@ -179,10 +179,7 @@ def _fitted(frame: pl.DataFrame, width: int) -> pl.DataFrame | None:
 
 
 def _is_regular(text: _Text, start: int, frame: pl.DataFrame) -> bool:
-    """Whether Polars padded no row, and met no quote that follows a space."""
-    texts = [cells for cells in frame if holds_strings(cells)]
-    if any(_values(cells).str.starts_with(' "').any() for cells in texts):
-        return False
+    """Whether Polars padded no row."""
     if not frame.to_series(-1).has_nulls():
         return True
     with text.path.open("rb") as file:
@@ -190,13 +187,9 @@ def _is_regular(text: _Text, start: int, frame: pl.DataFrame) -> bool:
         blocks = (np.frombuffer(block, np.uint8) for block in iter(lambda: file.read(1 << 20), b""))
         found = sum(np.count_nonzero(block == ord(text.delimiter)) for block in blocks)
     between = (frame.width - 1) * (frame.height - int(grid.blank_rows(frame).sum()))
-    inside = (simplified(cells).str.count_matches(text.delimiter, literal=True) for cells in texts)
+    texts = map(simplified, filter(holds_strings, frame))
+    inside = (cells.str.count_matches(text.delimiter, literal=True) for cells in texts)
     return bool(found == between or found == between + sum(counts.sum() for counts in inside))
-
-
-def _values(texts: pl.Series) -> pl.Series:
-    """Each of a column's strings, at least once."""
-    return texts.dtype.categories.to_series() if isinstance(texts.dtype, pl.Categorical) else texts
 
 
 def _read_irregular(

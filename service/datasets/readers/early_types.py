@@ -4,7 +4,7 @@ The first rows only propose a conversion. Every cell must then pass it, or the f
 as text; so a column gets the same type and values either way.
 """
 
-from collections.abc import Callable
+from collections.abc import Callable, Sequence
 from contextlib import suppress
 
 import polars as pl
@@ -34,7 +34,7 @@ def load(
                     return frame
     for schema in schemas:
         with suppress(pl.exceptions.PolarsError):
-            return scan(schema=schema).collect()
+            return _collect(scan(schema=schema))
     return None
 
 
@@ -58,14 +58,21 @@ def _packed(rows: pl.LazyFrame) -> pl.DataFrame | None:
     """With integers as Int64 and recurring words as Categoricals; None if an integer is a code."""
     schema = rows.collect_schema()
     if pl.String not in schema.dtypes():
-        return rows.collect()
+        return _collect(rows)
     sample = rows.head(min(_SAMPLE_ROWS, _SAMPLE_CELLS // len(schema) + 20)).collect()
     dtypes = {c.name: dtype for c in sample if c.dtype == pl.String and (dtype := _proposal(c))}
     integers = [pl.col(name) for name, dtype in dtypes.items() if dtype == pl.Int64]
-    padded = pl.any_horizontal(False, *(c.str.starts_with("0") & (c != "0") for c in integers))
-    casts = (pl.col(name).cast(dtype) for name, dtype in dtypes.items())
-    frame = rows.with_columns(*casts, padded=padded).collect(engine="streaming")
-    return None if frame["padded"].any() else frame.drop("padded")
+    padded = [cells.str.starts_with("0") & (cells != "0") for cells in integers]
+    return _collect(rows, [pl.col(name).cast(dtype) for name, dtype in dtypes.items()], padded)
+
+
+def _collect(
+    rows: pl.LazyFrame, casts: Sequence[pl.Expr] = (), doubts: Sequence[pl.Expr] = ()
+) -> pl.DataFrame | None:
+    """The rows, unless one is in doubt. Polars does not see a quote that follows a space as one."""
+    doubt = pl.any_horizontal(False, pl.col(pl.String).str.starts_with(' "'), *doubts)
+    frame = rows.with_columns(*casts, doubt=doubt).collect()
+    return None if frame.drop_in_place("doubt").any() else frame
 
 
 def _proposal(sample: pl.Series) -> pl.DataType | None:
