@@ -39,7 +39,7 @@ def _test(forest: Forest, node: int, branch: int, feature: Feature) -> tuple[Jso
             words.append(f"and {own.size - len(values)} more")
         if len(words) > 1:
             return test, f"in {{{', '.join(words)}}}"
-        return test, f"= {words[0]}" if words else "is any other"
+        return test, f"= {words[0]}" if words else "is missing or any other"
     threshold = float(forest.threshold[node])
     if threshold == sys.float_info.max:
         state = "missing" if branch else "present"

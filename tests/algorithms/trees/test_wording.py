@@ -46,11 +46,14 @@ def test_a_path_gives_each_condition_with_the_rows_own_value(forester, form):
     assert [step["value"] for step in ash["path"]] == ["ash"]
 
 
-@pytest.mark.parametrize(("categorical", "present"), [([], "x0 is present"), ([0], "x0 = 1")])
-def test_a_split_on_gaps_says_so(categorical, present):
+@pytest.mark.parametrize(
+    ("categorical", "present", "absent"),
+    [([], "x0 is present", "x0 is missing"), ([0], "x0 = 1", "x0 is missing or any other")],
+)
+def test_a_split_on_gaps_says_so(categorical, present, absent):
     model = DecisionTreeClassifier(categorical_features=categorical).fit([[1], [np.nan]], [0, 1])
     rules = model.describe(plain_names(model))["rules"]
-    assert [rule["if"] for rule in rules] == [[present], ["x0 is missing"]]
+    assert [rule["if"] for rule in rules] == [[present], [absent]]
 
 
 @pytest.mark.parametrize(
