@@ -6,8 +6,7 @@ convert the cells whose reading is beyond doubt, and hands every other cell to t
 
 import math
 import unicodedata
-from collections import Counter
-from collections.abc import Callable, Collection, Hashable, Iterable, Sequence
+from collections.abc import Callable, Collection, Hashable
 from datetime import date, datetime
 from typing import Any, Literal
 
@@ -15,14 +14,14 @@ import polars as pl
 from pydantic import BaseModel, ConfigDict, Field
 
 from service.datasets import dates, numbers
-from service.errors import Invalid, listing, suggestion
+from service.datasets.names import SPACES, by_key, folded
+from service.errors import Invalid
 
 ColumnType = Literal["numeric", "categorical", "boolean", "text", "datetime"]
 Cell = float | str | bool | None
 Place = Callable[[int], str]
 """Names where a row came from: 0 -> "line 2"."""
 
-SPACES = " \t\n\r\v\f\u00a0\u2007\u2009\u202f\u3000\u200b\ufeff\0"
 # Missing among numbers, dates and booleans. Among categories they may be real codes.
 GAPS = frozenset({"", "na", "n/a", "#n/a", "<na>", "nan", "nat", "null", "none", "?", "-", "\\n"})
 TRUTHS = {"true": True, "false": False}
@@ -75,44 +74,9 @@ def clean_all(texts: pl.Series, missing: Collection[str] = ()) -> pl.Series:
     return texts.set(gaps.fill_null(False), None) if gaps.any() else texts
 
 
-def folded(text: str) -> str:
-    """What is left of a name when case, outer spaces and Unicode form are ignored."""
-    return unicodedata.normalize("NFKC", text.strip(SPACES)).casefold()
-
-
 def likeness(category: str) -> str:
     """What the spellings of one category share: `New  York.` and `new york` have the same."""
     return " ".join(folded(category).split()).rstrip(".") or category
-
-
-def match_names(wanted: Iterable[str], given: Iterable[str]) -> dict[str, str]:
-    """For each wanted name that is there, the given name that stands for it.
-
-    That is the same name, or else the only one that differs just in case, outer spaces or Unicode
-    form, provided that no other wanted name could claim it.
-    """
-    names, offered = list(wanted), set(given)
-    absent = [name for name in names if name not in offered]
-    spare = _by_key(offered.difference(names), folded) if absent else {}
-    loose = {name: spare[key] for key, name in _by_key(absent, folded).items() if key in spare}
-    return {name: loose.get(name, name) for name in names if name in offered or name in loose}
-
-
-def absent(names: Sequence[str], given: Iterable[str], where: str) -> Invalid:
-    return Invalid(
-        f"{where} lacks the feature{'s' * (len(names) > 1)} {listing(names)}."
-        f"{suggestion(names[0], given).replace('Did you mean', 'Is it misspelt as')}"
-        " Give every feature; null or an empty cell is a missing value."
-    )
-
-
-def _by_key(texts: Collection[str], key: Callable[[str], Hashable]) -> dict[Hashable, str]:
-    """The texts by their keys, less those that have none or share one."""
-    keys = [key(text) for text in texts]
-    counts = Counter(keys)
-    return {
-        k: text for k, text in zip(keys, texts, strict=True) if counts[k] == 1 and k is not None
-    }
 
 
 def cell_parser(
@@ -238,8 +202,8 @@ def _category_parser(
     name: str, rule: CellRule, categories: Collection[str]
 ) -> Callable[[object], str | None]:
     known = frozenset(categories)
-    by_meaning = {} if rule.exact else _by_key(known, _meaning)
-    by_likeness = _by_key(known, likeness) if rule.merge else {}
+    by_meaning = {} if rule.exact else by_key(known, _meaning)
+    by_likeness = by_key(known, likeness) if rule.merge else {}
 
     def parse(value: object) -> str | None:
         if type(value) is str and value in known:

@@ -11,9 +11,10 @@ from pathlib import Path
 import polars as pl
 
 from service.datasets import formats, notation, sequences
-from service.datasets.cells import CellRule, absent, conform, match_names
+from service.datasets.cells import CellRule, conform
 from service.datasets.column_types import type_column
 from service.datasets.dataset import Column, Dataset, with_plain_strings
+from service.datasets.names import absent, match_names
 from service.datasets.options import Format, ReadOptions, TableOptions, items
 from service.datasets.profile import profile
 from service.datasets.raw_column import Typed

@@ -8,7 +8,7 @@ from starlette.types import Scope
 
 from algorithms.core.arrays import Array, Json
 from service import __version__
-from service.datasets.cells import match_names
+from service.datasets.names import match_names
 from service.errors import Invalid, NotFound, listing
 from service.inference import tensors
 from service.inference.predict import check_row_count

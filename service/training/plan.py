@@ -6,8 +6,8 @@ from dataclasses import dataclass, replace
 
 from algorithms.core.catalogue import Task
 from algorithms.core.estimator import ESTIMATORS
-from service.datasets.cells import match_names
 from service.datasets.dataset import Column
+from service.datasets.names import match_names
 from service.datasets.store import DatasetDocument
 from service.errors import Invalid, listing, suggestion
 from service.pipelines.base import Recipe

@@ -6,14 +6,15 @@ from typing import Any
 
 from algorithms.core.catalogue import Encoding
 from service.database import Database
-from service.datasets.cells import CellRule, ColumnType, cell_parser, match_names
+from service.datasets.cells import CellRule, ColumnType, cell_parser
+from service.datasets.names import absent, match_names
 from service.datasets.store import DatasetDocument, load_dataset
 from service.errors import Invalid, listing, suggestion
 from service.models.cache import load_pipeline
 from service.models.documents import Model
 from service.pipelines.base import Recipe
 from service.pipelines.table.encoder import input_of, read
-from service.pipelines.table.inputs import Input, Reader, Surprises, absent
+from service.pipelines.table.inputs import Input, Reader, Surprises
 from service.pipelines.table.pipeline import TablePipeline
 from service.pipelines.table.spelling import respelled
 

@@ -3,6 +3,7 @@
 from typing import NamedTuple
 
 import numpy as np
+import polars as pl
 
 from algorithms.core.arrays import Array
 from service.datasets.dataset import Dataset
@@ -23,18 +24,20 @@ def _shuffled(data: Dataset, recipe: Recipe) -> Array:
     Taking every k-th of them therefore stratifies. A row without a target, and the only row of its
     class, always stay in training.
     """
-    order: Array = np.random.default_rng(recipe.seed).permutation(len(data))
+    order = np.random.default_rng(recipe.seed).permutation(len(data))
     if recipe.target is None or data.kind == "sequences":
         return order
     target = data.frame.get_column(recipe.target)
-    order = order[target.is_not_null().to_numpy()[order]]
-    if recipe.task != "classification":
-        return order
+    order = order.compress(target.is_not_null().to_numpy()[order])
+    return _by_class(target, order) if recipe.task == "classification" else order
+
+
+def _by_class(target: pl.Series, order: Array) -> Array:
     labels = target.drop_nulls().unique().sort()
     classes = labels.search_sorted(target.fill_null(labels[0])).to_numpy()[order]
     kept = np.bincount(classes)[classes] > 1
     small = classes[kept].astype(np.min_scalar_type(len(labels)))  # these sort by radix
-    return order[kept].take(np.argsort(small, kind="stable"))
+    return order.compress(kept).take(np.argsort(small, kind="stable"))
 
 
 def _split(n: int, test: Array) -> Split:

@@ -18,7 +18,8 @@ import numpy as np
 import polars as pl
 
 from service.datasets import numbers
-from service.datasets.cells import SPACES, holds_strings, simplified
+from service.datasets.cells import holds_strings, simplified
+from service.datasets.names import SPACES
 from service.datasets.options import TableOptions
 from service.datasets.readers import early_types, grid
 from service.datasets.readers.table import Table, check_width

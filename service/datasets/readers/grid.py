@@ -14,7 +14,8 @@ from itertools import pairwise
 import polars as pl
 
 from service.datasets import numbers
-from service.datasets.cells import GAPS, SPACES, Place, holds_strings, shown, simplified
+from service.datasets.cells import GAPS, Place, holds_strings, shown, simplified
+from service.datasets.names import SPACES
 from service.datasets.options import TableOptions, items
 from service.datasets.readers.table import Table, column_names
 from service.errors import Invalid

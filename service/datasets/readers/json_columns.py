@@ -9,7 +9,8 @@ import orjson
 import polars as pl
 
 from service.datasets import numbers
-from service.datasets.cells import clean, folded
+from service.datasets.cells import clean
+from service.datasets.names import folded
 from service.datasets.readers.table import check_width, column_names
 from service.errors import Invalid, TooLarge
 from service.settings import Settings

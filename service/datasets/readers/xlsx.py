@@ -12,7 +12,7 @@ from xml.etree import ElementTree
 import fastexcel
 import polars as pl
 
-from service.datasets.cells import SPACES, match_names
+from service.datasets.names import SPACES, match_names
 from service.datasets.notation import has_decimal_commas
 from service.datasets.options import TableOptions
 from service.datasets.readers import grid

@@ -18,8 +18,9 @@ from algorithms.core.names import Feature
 from algorithms.core.saved import Saved, require
 from algorithms.core.tabular import kernel_form
 from algorithms.core.threads import run_each
-from service.datasets.cells import CellRule, match_names
+from service.datasets.cells import CellRule
 from service.datasets.dataset import Dataset
+from service.datasets.names import match_names
 from service.errors import Invalid, listing
 from service.pipelines.table.blocks import Entries, Numbered, Numbers, Words
 from service.pipelines.table.inputs import NUMBER, UNSEEN, Cells, Input, Reader, Surprises

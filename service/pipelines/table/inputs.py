@@ -15,8 +15,9 @@ from pydantic import BaseModel, ConfigDict
 from scipy import sparse
 
 from algorithms.core.arrays import Array, Matrix
-from service.datasets.cells import CellRule, cell_parser, conform, match_names, row_number
-from service.errors import Invalid, listing, suggestion
+from service.datasets.cells import CellRule, cell_parser, conform, row_number
+from service.datasets.names import absent, match_names
+from service.errors import Invalid, listing
 
 #: The code of a category, or of a gap, that training did not see.
 UNSEEN = -1
@@ -72,14 +73,6 @@ class Surprises:
 def _picker(keys: Sequence[Any]) -> Callable[[Any], Sequence[Any]]:
     """A function from a row to the tuple of its cells under `keys`."""
     return itemgetter(*keys) if len(keys) > 1 else lambda row: [row[key] for key in keys]
-
-
-def absent(names: Sequence[str], given: Iterable[str], where: str) -> Invalid:
-    return Invalid(
-        f"{where} lacks the feature{'s' * (len(names) > 1)} {listing(names)}."
-        f"{suggestion(names[0], given).replace('Did you mean', 'Is it misspelt as')}"
-        " Give every feature; null or an empty cell is a missing value."
-    )
 
 
 def columns_of(frame: pl.DataFrame, names: Sequence[str], where: str) -> list[pl.Series]:

@@ -16,11 +16,12 @@ from algorithms.core.progress import watch
 from algorithms.core.saved import Saved, require
 from algorithms.core.tabular import Answer, TableEstimator
 from service.datasets.dataset import Column, Dataset
+from service.datasets.names import absent
 from service.errors import Invalid, listing
 from service.pipelines.base import Outcome, Pipeline, Recipe
 from service.pipelines.table.encoder import MOST_CATEGORIES, Encoder, read
 from service.pipelines.table.importances import column_importances
-from service.pipelines.table.inputs import Surprises, absent
+from service.pipelines.table.inputs import Surprises
 from service.pipelines.table.metrics import Clustered
 from service.pipelines.table.target import Target, row_weights
 

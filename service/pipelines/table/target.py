@@ -10,8 +10,9 @@ from algorithms.core.arrays import Array, Json
 from algorithms.core.catalogue import Task
 from algorithms.core.saved import Saved, require
 from algorithms.core.tabular import Answer
-from service.datasets.cells import CellRule, conform, match_names
+from service.datasets.cells import CellRule, conform
 from service.datasets.dataset import Dataset
+from service.datasets.names import match_names
 from service.errors import Invalid, suggestion
 from service.pipelines.table.inputs import NUMBER, Input
 from service.pipelines.table.metrics import Classified, Regressed

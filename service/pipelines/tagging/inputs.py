@@ -9,10 +9,11 @@ import polars as pl
 from pydantic import BaseModel, ConfigDict
 
 from algorithms.sequence.corpus import Corpus, edges_of
-from service.datasets.cells import CellRule, cell_parser, conform, match_names
+from service.datasets.cells import CellRule, cell_parser, conform
 from service.datasets.dataset import Dataset
+from service.datasets.names import absent, match_names
 from service.errors import Invalid, listing
-from service.pipelines.table.inputs import absent, as_numbers, columns_of
+from service.pipelines.table.inputs import as_numbers, columns_of
 
 #: An annotation with no more values than this is a closed set, and a new value gets a warning.
 _MOST_CATEGORIES = 1000

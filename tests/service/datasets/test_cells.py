@@ -5,8 +5,9 @@ import pytest
 from hypothesis import given, settings
 from hypothesis import strategies as st
 
-from service.datasets.cells import CellRule, cell_parser, conform, match_names
+from service.datasets.cells import CellRule, cell_parser, conform
 from service.datasets.dates import EPOCH
+from service.datasets.names import match_names
 from service.errors import Invalid
 
 NUMBER, MOMENT = CellRule(type="numeric"), CellRule(type="datetime")
