@@ -12,7 +12,7 @@ from typing import Any
 import orjson
 import polars as pl
 
-from algorithms.core.arrays import Json
+from algorithms.core.arrays import Array, Json
 from service.errors import Invalid
 from service.models import artifact
 from service.models.documents import Report
@@ -27,7 +27,7 @@ class OfflineModel:
     #: The metrics, warnings and course of its training.
     report: Report
 
-    def predict(self, rows: Sequence[Any] | pl.DataFrame, explain: bool = False) -> Json:
+    def predict(self, rows: Sequence[Any] | Array | pl.DataFrame, explain: bool = False) -> Json:
         if self._tags:
             raise Invalid("This model tags sequences. Call tag().")
         return _as_json(self.pipeline.reply(rows, explain=explain))

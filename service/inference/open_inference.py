@@ -12,7 +12,7 @@ from service.datasets.names import match_names
 from service.errors import Invalid, NotFound, listing
 from service.inference import tensors
 from service.inference.predict import check_row_count
-from service.inference.tensors import Datatype, Tensor
+from service.inference.tensors import Datatype, Tensor, Values, listed
 from service.inference.transport import JSON_HEADERS, Headers, answering
 from service.models import registry
 from service.models.cache import Loaded
@@ -88,9 +88,9 @@ def _parsed(body: bytes, scope: Scope, settings: Settings) -> tuple[InferRequest
         raise invalid(error.errors(), InferRequest) from None
 
 
-def _rows(pipeline: Pipeline, inputs: list[Tensor], binary: memoryview) -> list[Any]:
+def _rows(pipeline: Pipeline, inputs: list[Tensor], binary: memoryview) -> Values:
     """One tensor for each feature, or a single one with a column for each."""
-    columns: dict[str, list[Any]] = {}
+    columns: dict[str, Values] = {}
     for tensor in inputs:
         if tensor.name in columns:
             raise tensor.fault("is given twice")
@@ -104,11 +104,14 @@ def _rows(pipeline: Pipeline, inputs: list[Tensor], binary: memoryview) -> list[
         features = [feature["name"] for feature in pipeline.features()]
         width = first.shape[-1] if len(first.shape) == 2 or len(features) > 1 else 1
         if width != 1 or not match_names(columns, features):
+            if not isinstance(values, list):
+                return values.reshape(-1, width or 1)
             return [values[start : start + width] for start in range(0, len(values), width or 1)]
     for tensor in inputs:
         if tensor.shape[1:] not in ([], [1]) or len(columns[tensor.name]) != len(values):
             raise tensor.fault(f"must have the shape [{len(values)}] or [{len(values)}, 1]")
-    return [dict(zip(columns, cells, strict=True)) for cells in zip(*columns.values(), strict=True)]
+    rows = zip(*map(listed, columns.values()), strict=True)
+    return [dict(zip(columns, cells, strict=True)) for cells in rows]
 
 
 def _answers(pipeline: Pipeline, request: Json) -> tuple[dict[str, Array], Json]:
@@ -135,7 +138,8 @@ def _infer(model: Loaded, body: bytes, scope: Scope, settings: Settings) -> tupl
     rows = _rows(pipeline, request.inputs, binary)
     tagging = pipeline.estimator.task == "tagging"
     answers, reply = _answers(
-        pipeline, {"sequences": [_as_sequence(pipeline, rows)]} if tagging else {"rows": rows}
+        pipeline,
+        {"sequences": [_as_sequence(pipeline, listed(rows))]} if tagging else {"rows": rows},
     )
 
     # MLServer's pandas codec can decode only outputs that have one value a row.

@@ -1,7 +1,7 @@
 """The Open Inference Protocol's tensors, as JSON or in its binary extension."""
 
 import math
-from typing import Annotated, Any, Literal
+from typing import Annotated, Any, Literal, TypeAlias
 
 import numpy as np
 import orjson
@@ -16,6 +16,9 @@ Datatype = Literal[
     "BOOL", "UINT8", "UINT16", "UINT32", "UINT64", "INT8", "INT16", "INT32", "INT64",
     "FP16", "FP32", "FP64", "BYTES",
 ]  # fmt: skip
+
+#: Binary numbers stay in an array.
+Values: TypeAlias = list[Any] | Array
 
 _OF_KIND: dict[str, Datatype] = {"b": "BOOL", "i": "INT64", "f": "FP64", "O": "BYTES"}
 #: In binary form, each element of BYTES follows its length, which takes this many bytes.
@@ -36,8 +39,13 @@ class Tensor(BaseModel):
         return Invalid(f"The input {self.name[:200]!r} {text}.")
 
 
-def take_values(tensor: Tensor, binary: memoryview) -> tuple[list[Any], memoryview]:
+def listed(values: Values) -> list[Any]:
+    return values if isinstance(values, list) else list(values.tolist())
+
+
+def take_values(tensor: Tensor, binary: memoryview) -> tuple[Values, memoryview]:
     """A tensor's elements in row-major order, and what it leaves of the binary data."""
+    values: Values
     size = tensor.option("binary_data_size")
     if size is None:
         values = _from_json(tensor)
@@ -47,12 +55,12 @@ def take_values(tensor: Tensor, binary: memoryview) -> tuple[list[Any], memoryvi
         )
     else:
         part, binary = binary[:size], binary[size:]
-        values = (_texts if tensor.datatype == "BYTES" else _numbers)(tensor, part)
+        values = _texts(tensor, part) if tensor.datatype == "BYTES" else _numbers(tensor, part)
     if len(values) != math.prod(tensor.shape):
         raise tensor.fault(f"has the shape {tensor.shape}, but {len(values)} elements")
     if tensor.option("content_type") == "pd_json":  # MLServer's form for text with gaps
         try:
-            values = list(map(orjson.loads, values))
+            values = list(map(orjson.loads, listed(values)))
         except orjson.JSONDecodeError:
             raise tensor.fault("is marked pd_json, but holds an element that is not JSON") from None
     return values, binary
@@ -68,15 +76,12 @@ def _from_json(tensor: Tensor) -> list[Any]:
     return [value for row in data for value in row]
 
 
-def _numbers(tensor: Tensor, binary: memoryview) -> list[Any]:
+def _numbers(tensor: Tensor, binary: memoryview) -> Array:
     dtype = np.dtype(tensor.datatype.lower().replace("fp", "float")).newbyteorder("<")
     if len(binary) != math.prod(tensor.shape) * dtype.itemsize:
         raise tensor.fault(f"has the shape {tensor.shape}, but {len(binary)} bytes of {dtype}")
     numbers = np.frombuffer(binary, dtype)
-    if tensor.datatype == "FP32":
-        numbers = simplified(pl.Series(numbers)).to_numpy()
-    values: list[Any] = numbers.tolist()
-    return values
+    return simplified(pl.Series(numbers)).to_numpy() if tensor.datatype == "FP32" else numbers
 
 
 def _texts(tensor: Tensor, binary: memoryview) -> list[Any]:

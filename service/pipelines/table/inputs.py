@@ -136,6 +136,13 @@ class Reader:
             block.resize((n, len(wanted)))
         return Cells(np.empty((n, 0)), np.empty((n, 0), np.int32), [], block)
 
+    def read_matrix(self, matrix: Array, surprises: Surprises) -> Cells:
+        """`read_rows`, without a Python object for each cell when all are sound numbers."""
+        fits = matrix.shape[1:] == (len(self.numbers),) == (len(self.inputs),) != (0,)
+        if fits and self._plain and matrix.dtype.kind in "fiu" and np.isfinite(matrix).all():
+            return Cells(matrix.astype(np.float64), np.empty((len(matrix), 0), np.int32), [], None)
+        return self.read_rows(matrix.tolist(), surprises)
+
     def read_rows(self, rows: Sequence[Any], surprises: Surprises) -> Cells:
         if self.sparse_range:
             return self.read_sparse(self._sparse_rows(rows, surprises), self.sparse_range.start)

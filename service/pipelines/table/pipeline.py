@@ -179,7 +179,7 @@ class TablePipeline(Pipeline):
             raise Invalid(f"Row {row + 1} holds a number too large for the model to score.")
         return answer
 
-    def reply(self, rows: Sequence[Any] | pl.DataFrame, explain: bool = False) -> Json:
+    def reply(self, rows: Sequence[Any] | Array | pl.DataFrame, explain: bool = False) -> Json:
         if not len(rows):
             if isinstance(rows, pl.DataFrame) and not rows.width:
                 raise absent(list(self.encoder.rules), (), "The table")
@@ -188,6 +188,8 @@ class TablePipeline(Pipeline):
         reader, surprises = self.encoder.reader, Surprises()
         if isinstance(rows, pl.DataFrame):
             cells = reader.read_frame(rows, surprises, "The table")
+        elif isinstance(rows, np.ndarray):
+            cells = reader.read_matrix(rows, surprises)
         else:
             cells = reader.read_rows(rows, surprises)
         X = self.encoder.encode(cells)

@@ -62,6 +62,14 @@ def test_tritonclient_sends_a_matrix_with_nan(client, server, models, dtype, dat
     assert result.get_response()["id"] == "r1"
 
 
+@pytest.mark.parametrize(("dtype", "datatype"), [(np.float64, "FP64"), (np.uint8, "UINT8")])
+def test_a_complete_matrix_is_answered_as_its_rows_are(client, server, models, dtype, datatype):
+    rows = [[6, 8], [9, 7]]
+    result = server.infer(models["numbers"]["name"], [tensor("x", np.array(rows, dtype), datatype)])
+    expected = predict(client, models["numbers"], rows)["probabilities"]
+    assert result.as_numpy("probabilities").tolist() == expected
+
+
 def test_tritonclient_sends_a_tensor_for_each_column(client, server, models):
     inputs = [
         tensor("wood", np.array([["oak"], ["éa"]], object), "BYTES"),
