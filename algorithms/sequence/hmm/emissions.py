@@ -36,7 +36,8 @@ def logarithm(probabilities: Array) -> Array:
 def normalised(counts: Array, otherwise: Array) -> Array:
     """Rows that sum to 1; a row with no counts is taken from `otherwise`."""
     totals = counts.sum(axis=-1, keepdims=True)
-    return np.where(totals > 0, counts / np.where(totals > 0, totals, 1.0), otherwise)
+    rows: Array = np.divide(counts, totals, out=otherwise.astype(np.float64), where=totals > 0)
+    return rows
 
 
 def saved_probabilities(saved: Saved, name: str, *shape: int) -> Array:
@@ -211,6 +212,8 @@ class Categorical:
 
 def log_prior(imaginary: Any, probabilities: Array) -> float:
     """The log density of a Dirichlet prior, less a constant. A given 0 has no part in it."""
+    if not np.count_nonzero(imaginary):
+        return 0.0
     return float(xlogy(imaginary, np.where(probabilities > 0, probabilities, 1.0)).sum())
 
 

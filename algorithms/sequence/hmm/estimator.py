@@ -43,7 +43,7 @@ def _probabilities(name: str, given: Any, *shape: int) -> Array:
         raise ValueError(f"The rows of {name} must be of one length.") from None
     if rows.shape != shape:
         raise ValueError(f"{name} must have shape {shape}, not {rows.shape}.")
-    if not ((rows >= 0) & (rows <= 1)).all() or not np.allclose(rows.sum(axis=-1), 1, atol=1e-3):
+    if not ((rows >= 0) & (rows <= 1)).all() or (abs(rows.sum(axis=-1) - 1) > 1e-3).any():
         raise ValueError(f"{name} must hold probabilities, and each row must sum to 1.")
     return normalised(rows, rows)
 
@@ -166,7 +166,7 @@ class HMM(Tagger):
         if self.symbols is None:
             return None
         rows = _probabilities("emissionprob", self.emissionprob, k, len(self.symbols))
-        rows = np.pad(rows, ((0, 0), (0, 1)))
+        rows = np.hstack([rows, np.zeros((k, 1))])
         vocabulary = Vocabulary(column, np.asarray(self.symbols, object).tolist())
         return Categorical(vocabulary, rows, self.alpha * (rows > 0))
 

@@ -2,12 +2,12 @@
 
 from collections.abc import Callable, Sequence
 from dataclasses import dataclass, replace
-from functools import cached_property
+from functools import cached_property, reduce
+from operator import add
 from typing import Any, NamedTuple
 
 import numpy as np
 
-from algorithms.core.alignment import aligned
 from algorithms.core.arrays import Array
 from algorithms.core.threads import run_each, thread_count
 from algorithms.mixture.starts import starting_gaussians
@@ -21,7 +21,7 @@ from algorithms.sequence.hmm.emissions import (
     logarithm,
     normalised,
 )
-from algorithms.sequence.lattice import Chain, Lattice, Posterior, padded, width_of
+from algorithms.sequence.lattice import Chain, Lattice, Posterior, padded, scratch, width_of
 from algorithms.sequence.tagger import BATCH_CELLS
 
 
@@ -41,7 +41,7 @@ class Model:
         return Chain(padded(logarithm(self.transitions)[None]), padded(ends))
 
     def blank_scores(self, n_tokens: int) -> Array:
-        scores = aligned(n_tokens, self.chain.width)
+        scores = scratch(n_tokens, self.chain.width)
         scores.fill(0.0)
         scores[:, self.start.size :] = -np.inf
         return scores
@@ -91,7 +91,7 @@ class Learner:
             return value, start, pairs
 
         values, starts, pairs = zip(*run_each(work, range(n_threads)), strict=True)
-        return sum(values), Counts(np.sum(starts, axis=0), np.sum(pairs, axis=0), tallies)
+        return sum(values), Counts(reduce(add, starts), reduce(add, pairs), tallies)
 
     def _edges(self, sequences: slice) -> Array:
         edges: Array = (
