@@ -4,6 +4,8 @@ import math
 import re
 from collections.abc import Iterable, Sequence
 from html import escape
+from itertools import groupby
+from operator import itemgetter
 from typing import Any
 
 from benchmarks.harness import OURS
@@ -11,6 +13,17 @@ from tests.support.services import ROOT
 
 Json = dict[str, Any]
 _DOCS = ROOT / "docs"
+_SHORT = {"must": ", **missed**", "goal": ", not reached"}
+_FAMILIES = {
+    "boosting": "GBDT",
+    "linear": "Linear models",
+    "mixture": "Mixtures",
+    "naive_bayes": "Naive Bayes",
+    "neighbors": "Nearest neighbours, fit and predict",
+    "sequence": "HMM and CRF",
+    "svm": "SVM",
+    "trees": "Decision trees and AdaBoost",
+}
 
 
 def _table(header: Sequence[str], rows: Iterable[Sequence[object]]) -> str:
@@ -26,10 +39,10 @@ def _time(seconds: float) -> str:
     return f"{_figure(seconds)} s" if seconds >= 1 else f"{_figure(seconds * 1000)} ms"
 
 
-def _aim(target: float | None, ratio: float) -> str:
+def _aim(target: float | None, ratio: float, level: str) -> str:
     if target is None:
         return ""
-    return f"{round(target, 2):g}×" + ("" if ratio >= target else " **missed**")
+    return f"{round(target, 2):g}×" + ("" if ratio >= target else _SHORT[level])
 
 
 def _fastest_peer(case: Json) -> str | None:
@@ -57,8 +70,12 @@ def _library(report: Json) -> str:
     rows = []
     for case in report["cases"]:
         for position, peer in enumerate(sorted(case["ratios"], key=case["ratios"].get)):
-            aims = (case[level] for level in ("must", "goal"))
-            marks = [_aim(a["target"], a["ratio"]) if a and a["peer"] == peer else "" for a in aims]
+            marks = [
+                _aim(a["target"], a["ratio"], level)
+                if (a := case[level]) and a["peer"] == peer
+                else ""
+                for level in _SHORT
+            ]
             rows.append(["" if position else case["work"], *_comparison(case, peer), *marks])
     (_DOCS / "benchmarks.svg").write_text(_chart(report["cases"]))
     machine = report["environment"]
@@ -71,15 +88,18 @@ def _library(report: Json) -> str:
 
 
 def _sweep(report: Json) -> str:
-    rows = ([case["work"], *_comparison(case, _fastest_peer(case))] for case in report["cases"])
-    return _table(_COMPARED, rows)
+    sections = []
+    for family, cases in groupby(report["cases"], itemgetter("family")):
+        rows = ([case["work"], *_comparison(case, _fastest_peer(case))] for case in cases)
+        sections.append(f"### {_FAMILIES.get(family, family)}\n\n{_table(_COMPARED, rows)}")
+    return "\n".join(sections)
 
 
 def _service(rows: list[Json]) -> str:
     def line(row: Json) -> list[str]:
         shown = _time if row["unit"] == "s" else lambda rate: f"{rate:,.0f} a second"
         compared = [shown(row["ours"]), f"{row['peer']}, {shown(row['theirs'])}"]
-        aims = [_aim(row.get(level), row["ratio"]) for level in ("must", "goal")]
+        aims = [_aim(row.get(level), row["ratio"], level) for level in _SHORT]
         return [row["work"], *compared, f"**{_figure(row['ratio'])}×**", *aims]
 
     first = [row["work"] for row in rows].index
