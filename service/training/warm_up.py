@@ -23,7 +23,8 @@ from service.training.spec import METHODS
 
 #: What a newcomer is likely to train first.
 _FIRST = ("logistic_regression", "crf", "gbdt")
-_ROWS = 400
+#: More than the working set of SMO, so that its selection runs too.
+_ROWS = 1500
 #: Enough numbers to leave the kd-tree for brute force, and words to make the features sparse.
 _NUMBERS = [f"x{j}" for j in range(20)]
 _TABLE_FEATURES = (_NUMBERS[:2], [*_NUMBERS, "kind"], ["x0", "text"])
