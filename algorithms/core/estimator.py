@@ -50,6 +50,10 @@ class Estimator(BaseEstimator, ABC):  # type: ignore[misc]
         self.training_ = Training(objective)
         return self.training_
 
+    @property
+    def n_iter_(self) -> int:
+        return self.training_.iterations
+
     def __sklearn_is_fitted__(self) -> bool:
         return hasattr(self, "training_")
 

@@ -69,10 +69,6 @@ class LogLinear(Classifier):
     def gives_scores(self) -> bool:
         return True
 
-    @property
-    def n_iter_(self) -> int:
-        return self.training_.iterations
-
     def _stopping(self) -> Stopping:
         patience = 10 if self.solver in ("gd", *_TOTALS) else 1
         return Stopping(

@@ -247,10 +247,6 @@ class Mixture(DensityMixin, TableEstimator):  # type: ignore[misc]
         return self._free_parameters(self.n_components_)
 
     @property
-    def n_iter_(self) -> int:
-        return self.training_.iterations
-
-    @property
     def converged_(self) -> bool:
         return self.training_.stop_reason == "converged"
 

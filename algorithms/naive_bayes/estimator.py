@@ -166,10 +166,6 @@ class NaiveBayes(Classifier):
         return True
 
     @property
-    def n_iter_(self) -> int:
-        return self.training_.iterations
-
-    @property
     def class_prior_(self) -> Array:
         return np.exp(self._joint.log_prior)
 

@@ -132,7 +132,6 @@ class Perceptron(LinearClassifier):
         training = self._begin("perceptron loss")
         rows = np.arange(y.size, dtype=np.int32)
         training.stop(self._learn(learner, rows if weights is None else rows[weights > 0]))
-        self.n_iter_ = training.iterations
 
         learned = learner.mean(separated=training.stop_reason == "perfect_fit")
         coef, intercept = self.learning_rate * learned.coef, self.learning_rate * learned.intercept

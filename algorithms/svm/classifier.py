@@ -256,10 +256,6 @@ class SVC(Classifier):
         return self._decision.intercepts
 
     @property
-    def n_iter_(self) -> int:
-        return self.training_.iterations
-
-    @property
     def support_(self) -> Array:
         """The support vectors' row numbers, ascending."""
         return self._decision.support.rows
