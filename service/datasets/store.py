@@ -46,6 +46,9 @@ class DatasetDocument(BaseModel):
     sparse: SparseBlock | None
     warnings: list[str]
 
+    def columns_by_name(self) -> dict[str, Column]:
+        return {column.name: column for column in self.columns}
+
 
 def save_dataset(
     db: Database,

@@ -32,7 +32,7 @@ class BatchRequest(DatasetRequest):
 def _accepted(db: Database, ref: str, request: BatchRequest) -> Json:
     model, dataset = registry.get(db, ref), get_dataset(db, request.dataset)
     check_for_model(db, dataset, model, judged=False)
-    columns = {column.name: column for column in dataset.columns}
+    columns = dataset.columns_by_name()
     keep = request.keep and [column.name for column in named_columns(request.keep, columns, "keep")]
     return {"model": model.id, "dataset": dataset.id, "format": request.format, "keep": keep}
 

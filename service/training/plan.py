@@ -38,7 +38,7 @@ class Plan:
 
 def make_plan(spec: TrainSpec, dataset: DatasetDocument, settings: Settings) -> Plan:
     """Raises `Invalid`, with the cause, if the spec cannot work on this dataset."""
-    columns = {column.name: column for column in dataset.columns}
+    columns = dataset.columns_by_name()
     warnings: list[str] = []
     tasks = _tasks(spec, dataset)
     target = _target(spec, dataset, columns, tasks)

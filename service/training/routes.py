@@ -53,7 +53,7 @@ def _accepted(spec: TrainSpec, db: Database, settings: Settings) -> tuple[Json, 
     plan = make_plan(spec, dataset, settings)
     recipe, ids = plan.recipe, [dataset.id]
     if spec.search:
-        searched(recipe, spec.search, {column.name: column for column in dataset.columns})
+        searched(recipe, spec.search, dataset.columns_by_name())
     stored = spec.model_dump(mode="json", exclude_unset=True) | {"dataset": dataset.id}
     if spec.validation and spec.validation.dataset is not None:
         other = get_dataset(db, spec.validation.dataset)

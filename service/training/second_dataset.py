@@ -17,6 +17,7 @@ from service.pipelines.table.encoder import input_of, read
 from service.pipelines.table.inputs import Input, Reader, Surprises
 from service.pipelines.table.pipeline import TablePipeline
 from service.pipelines.table.spelling import respelled
+from service.pipelines.table.target import distinct
 
 _TYPES: dict[type, ColumnType] = {str: "categorical", bool: "boolean"}
 
@@ -72,7 +73,7 @@ def _type_of(labels: list[Any]) -> ColumnType:
 
 def _labels_in(db: Database, dataset: DatasetDocument, target: str) -> list[Any]:
     cells = load_dataset(db, dataset.id, [target]).frame.get_column(target)
-    return cells.drop_nulls().unique().sort().to_list()
+    return distinct(cells)
 
 
 def _check_inputs(dataset: DatasetDocument, tagging: bool, features: Sequence[str]) -> None:

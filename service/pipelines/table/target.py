@@ -52,7 +52,7 @@ class Target:
             y = series.cast(pl.Float64).to_numpy()
             shares = np.full(len(y), 1 / len(y)) if weights is None else weights / weights.sum()
             return cls(name, rule, [], np.array([(y * shares).sum()])), y
-        labels = series.unique().sort().to_list()
+        labels = distinct(series)
         if len(labels) < 2:
             raise ValueError(
                 f"The rows to learn from have only one class in '{name}', {labels[0]!r}; it needs "
@@ -97,7 +97,7 @@ class Target:
             values = truth.cast(pl.Float64).to_numpy()
             return Regressed(weights, values, answer.predictions, np.repeat(self.trivial, n))
         known = set(self.labels)
-        labels = self.labels + [label for label in _distinct(truth) if label not in known]
+        labels = self.labels + [label for label in distinct(truth) if label not in known]
         positions, extra = _positions(truth, labels), len(labels) - len(self.labels)
         probabilistic = answer.probabilities is not None
         ranking = answer.probabilities if probabilistic else answer.scores
@@ -117,7 +117,7 @@ class Target:
         )
 
 
-def _distinct(series: pl.Series) -> list[Any]:
+def distinct(series: pl.Series) -> list[Any]:
     return series.drop_nulls().unique().sort().to_list()
 
 
