@@ -74,7 +74,7 @@ def cases_of(family: str, table: str) -> list[Case]:
     return getattr(importlib.import_module(f"benchmarks.library.{family}"), table, [])
 
 
-def _timed(work: Callable[[], Any]) -> tuple[float, Any]:
+def timed(work: Callable[[], Any]) -> tuple[float, Any]:
     start = time.perf_counter()
     result = work()
     return time.perf_counter() - start, result
@@ -92,7 +92,7 @@ def _watched(run: Run) -> Measurement:
         ctypes.CDLL(None).malloc_trim(0)
         Path("/proc/self/clear_refs").write_text("5")
         before = _high_water_mark()
-    seconds, result = _timed(run.work)
+    seconds, result = timed(run.work)
     peak = _high_water_mark() - before if _LINUX else None
     return Measurement(seconds, float(run.quality(result)) if run.quality else None, peak, 1)
 
@@ -106,7 +106,7 @@ def _measure_here(family: str, table: str, position: int, side: str) -> Measurem
     warm = _watched(run)
     times = [warm.seconds]
     while sum(times) < REPEAT_SECONDS[table] * (3 if len(times) < 3 else 1) and len(times) < 50:
-        times.append(_timed(run.work)[0])
+        times.append(timed(run.work)[0])
     return Measurement(min(times), warm.quality, warm.peak_bytes, len(times))
 
 

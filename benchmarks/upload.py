@@ -10,8 +10,6 @@ import http.client
 import json
 import tempfile
 import threading
-import time
-from collections.abc import Callable
 from contextlib import closing
 from pathlib import Path
 from typing import Any
@@ -20,6 +18,7 @@ import numpy as np
 import polars as pl
 import psutil
 
+from benchmarks.harness import timed
 from tests.support.services import Service
 
 MUST, GOAL = 6, 3
@@ -73,12 +72,6 @@ def write(path: Path, kind: str, megabytes: int) -> None:
             rows += _BLOCK_ROWS
 
 
-def seconds(work: Callable[[], object]) -> float:
-    start = time.perf_counter()
-    work()
-    return time.perf_counter() - start
-
-
 def upload(service: Service, path: Path) -> None:
     """By `sendfile`, so that the client takes no CPU from the service."""
     with closing(http.client.HTTPConnection("127.0.0.1", service.port)) as connection:
@@ -107,7 +100,7 @@ def watched_upload(service: Service, path: Path) -> dict[str, float]:
     sender = threading.Thread(target=upload, args=(service, path))
     sender.start()
     while sender.is_alive():
-        slowest, peak = max(slowest, seconds(predict)), max(peak, process.memory_info().rss)
+        slowest, peak = max(slowest, timed(predict)[0]), max(peak, process.memory_info().rss)
         sender.join(0.02)
     return {"slowest_predict_seconds": slowest, "peak_bytes": peak}
 
@@ -116,11 +109,11 @@ def measure(kind: str, megabytes: int, repeats: int) -> dict[str, Any]:
     with tempfile.TemporaryDirectory() as folder:
         path = Path(folder, "table.csv")
         write(path, kind, megabytes)
-        peer = min(seconds(lambda: pl.read_csv(path)) for _ in range(repeats))
+        peer = min(timed(lambda: pl.read_csv(path))[0] for _ in range(repeats))
         with closing(Service(Path(folder), log_level="error")) as service:
             service.start()
             watched = watched_upload(service, path)
-            ours = min(seconds(lambda: upload(service, path)) for _ in range(repeats))
+            ours = min(timed(lambda: upload(service, path))[0] for _ in range(repeats))
         size = path.stat().st_size
     times = {"seconds": ours, "polars_seconds": peer, "ratio": ours / peer}
     return {"kind": kind, "bytes": size, **times, "must": MUST, "goal": GOAL, **watched}

@@ -5,7 +5,6 @@ import os
 import subprocess
 import sys
 import tempfile
-import time
 from collections.abc import Iterator
 from pathlib import Path
 from typing import Any
@@ -17,6 +16,7 @@ from sqlalchemy import insert, select
 
 from algorithms.core.estimator import ESTIMATORS
 from benchmarks import data
+from benchmarks.harness import timed
 from benchmarks.serving.load import best_seconds, post
 from benchmarks.serving.rows import default_service
 from service.database import new_id, tables
@@ -33,12 +33,6 @@ _MOST_ROWS = {"svm": 100_000, "knn": 100_000}
 _PARAMS = {"gmm": {"n_components": 4}, "bernoulli_mixture": {"n_components": 4}}
 
 
-def _once(work: Any) -> tuple[float, Any]:
-    started = time.perf_counter()
-    result = work()
-    return time.perf_counter() - started, result
-
-
 def _tensor(X: np.ndarray) -> tuple[bytes, dict[str, str]]:
     described = {"name": "x", "shape": X.shape, "datatype": "FP64"}
     inputs = [described | {"parameters": {"binary_data_size": X.nbytes}}]
@@ -52,8 +46,8 @@ def _method(service: Service, method: str, dataset: str, table: data.Table) -> R
     estimator = ESTIMATORS[method][task](**params)
     spec = {"exclude": ["y"]} if task == "clustering" else {"target": "y"}
     estimator.fit(table.X[:100], table.y[:100])  # loads the kernels
-    fit, _ = _once(lambda: estimator.fit(table.X, table.y))
-    job, model = _once(
+    fit, _ = timed(lambda: estimator.fit(table.X, table.y))
+    job, model = timed(
         lambda: api.train(client, dataset, {"type": method, **params}, validation=None, **spec)
     )
     content = client.get(f"/v1/models/{model['id']}/artifact").content
@@ -77,7 +71,7 @@ def _method(service: Service, method: str, dataset: str, table: data.Table) -> R
             lambda: post(service.port, f"/v2{path}/infer", *_tensor(asked)), patience=0.5
         ),
         "explain, 100 rows": over_http(asked[:_EXPLAINED], explain=True),
-        "batch job": _once(
+        "batch job": timed(
             lambda: api.succeeded(
                 api.job_on(client, model, "batch-predict", dataset=dataset, keep=[])
             )
@@ -138,7 +132,7 @@ def surroundings() -> Iterator[Row]:
     with default_service() as service, tempfile.TemporaryDirectory() as name:
         client, folder = service.client, Path(name)
 
-        def timed(work: str, action: Any) -> Row:
+        def best_of(work: str, action: Any) -> Row:
             return {"work": work, "seconds": best_seconds(action, 3)}
 
         def command(*arguments: object) -> Any:
@@ -150,24 +144,26 @@ def surroundings() -> Iterator[Row]:
         frame = pl.DataFrame(table.X.round(5)).with_columns(y=table.y)
         for path in _files(folder, frame):
             work = f"Upload 100,000 × 21 as {path.suffix[1:]} ({path.stat().st_size / 1e6:.0f} MB)"
-            yield timed(work, lambda path=path: api.upload(client, path))
+            yield best_of(work, lambda path=path: api.upload(client, path))
         for corpus in ("conll2000-train.txt.gz", "en_ewt-ud-dev.conllu.gz"):
             path = data.public_file(f"sequences/{corpus}")
-            yield timed(f"Upload {corpus}", lambda path=path: api.upload(client, path))
+            yield best_of(f"Upload {corpus}", lambda path=path: api.upload(client, path))
 
         frame[:100].write_csv(folder / "small.csv")
-        yield timed("`tenfold --help`", command("--help"))
+        yield best_of("`tenfold --help`", command("--help"))
         for size, path in (("100", folder / "small.csv"), ("100,000", folder / "table.csv")):
             options = ("--target", "y", "--algorithm", "logistic_regression", "--name", "m")
-            yield timed(
+            yield best_of(
                 f"`tenfold train`, logistic regression, {size} rows",
                 command("train", path, *options),
             )
-            yield timed(f"`tenfold predict`, {size} rows", command("predict", "m", path))
+            yield best_of(f"`tenfold predict`, {size} rows", command("predict", "m", path))
         _many_models(service, 10_000)
-        yield timed("A page of 100 out of 10,000 models", lambda: api.ok(client.get("/v1/models")))
-        yield timed(
+        yield best_of(
+            "A page of 100 out of 10,000 models", lambda: api.ok(client.get("/v1/models"))
+        )
+        yield best_of(
             "`tenfold models --json`, all 10,000", command("models", "--json", "--limit", 10**5)
         )
         service.stop()
-        yield {"work": "`tenfold serve`, until it answers", "seconds": _once(service.start)[0]}
+        yield {"work": "`tenfold serve`, until it answers", "seconds": timed(service.start)[0]}

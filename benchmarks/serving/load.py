@@ -4,11 +4,12 @@ import http.client
 import json
 import subprocess
 import tempfile
-import time
 from collections.abc import Callable
 from contextlib import closing
 from pathlib import Path
 from typing import Any, NamedTuple
+
+from benchmarks.harness import timed
 
 _SCRIPT = """
 wrk.method = "POST"
@@ -56,7 +57,5 @@ def best_seconds(work: Callable[[], object], repeats: int = 5, patience: float =
     """The least time of up to `repeats` runs; no more are begun after `patience` seconds."""
     times: list[float] = []
     while len(times) < repeats and sum(times) < patience:
-        started = time.perf_counter()
-        work()
-        times.append(time.perf_counter() - started)
+        times.append(timed(work)[0])
     return min(times)
