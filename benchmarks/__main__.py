@@ -8,7 +8,7 @@ from functools import partial
 from pathlib import Path
 
 from benchmarks import pages
-from benchmarks.serving import accuracy, interfaces, rows
+from benchmarks.serving import accuracy, interfaces, rows, surroundings
 from tests.support.services import ROOT
 
 RESULTS = ROOT / "build" / "benchmarks"
@@ -33,8 +33,8 @@ PARTS = {
     "service": partial(_collect, rows.measure),
     "accuracy": partial(_collect, accuracy.measure),
     "sweep": partial(_library, "--sweep"),
-    "interfaces": partial(_collect, interfaces.methods),
-    "surroundings": partial(_collect, interfaces.surroundings),
+    "interfaces": partial(_collect, interfaces.measure),
+    "surroundings": partial(_collect, surroundings.measure),
 }
 
 

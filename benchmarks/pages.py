@@ -108,8 +108,15 @@ def _service(rows: list[Json]) -> str:
 
 
 def _interfaces(rows: list[Json]) -> str:
-    cells = ([f"`{m}`", f"{n:,}", *map(_time, times)] for m, n, *times in map(dict.values, rows))
-    return _table([name[0].upper() + name[1:] for name in rows[0]], cells)
+    def table(part: str) -> str:
+        names = [name[0].upper() + name[1:] for name in rows[0][part]]
+        cells = (
+            [row["data"], f"`{row['method']}`", f"{row['rows']:,}", *map(_time, row[part].values())]
+            for row in rows
+        )
+        return f"### {part.capitalize()}\n\n{_table(['Data', 'Method', 'Rows', *names], cells)}"
+
+    return f"{table('training')}\n{table('answering')}"
 
 
 def _surroundings(rows: list[Json]) -> str:

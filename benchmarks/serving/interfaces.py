@@ -1,169 +1,153 @@
-"""Each method through each interface, and the work around the fits. These have no peer."""
+"""Each method through each interface, on data of each shape. These have no peer."""
 
 import json
-import os
-import subprocess
+import re
 import sys
 import tempfile
-from collections.abc import Iterator
-from pathlib import Path
-from typing import Any
+from collections.abc import Callable, Iterator
+from functools import partial
+from typing import Any, NamedTuple
 
 import numpy as np
 import polars as pl
-from sklearn.datasets import dump_svmlight_file
-from sqlalchemy import insert, select
 
 from algorithms.core.estimator import ESTIMATORS
-from benchmarks import data
+from algorithms.core.preloading import load_cached_kernels
 from benchmarks.harness import timed
-from benchmarks.serving.load import best_seconds, post
-from benchmarks.serving.rows import default_service
-from service.database import new_id, tables
+from benchmarks.serving.load import best_seconds, command, post
+from benchmarks.serving.rows import Row, default_service
+from benchmarks.serving.stages import stages
+from benchmarks.serving.workloads import SEQUENCE, Workload, workloads
+from service.inference import tensors
 from service.models import artifact
-from service.training.spec import METHODS
+from service.pipelines.base import Pipeline
+from service.pipelines.table.inputs import Surprises
 from tests.support import api
-from tests.support.services import ROOT, Service
+from tests.support.services import Service
 
-Row = dict[str, Any]
-SIZES = (100, 100_000, 1_000_000)
-_COLUMNS, _ASKED, _EXPLAINED = 20, 10_000, 100
-#: The cost of these grows with the square of the rows, in the fit or in a batch job.
-_MOST_ROWS = {"svm": 100_000, "knn": 100_000}
-_PARAMS = {"gmm": {"n_components": 4}, "bernoulli_mixture": {"n_components": 4}}
+_EXPLAINED = 100
+_best = partial(best_seconds, patience=0.2)
 
 
-def _tensor(X: np.ndarray) -> tuple[bytes, dict[str, str]]:
-    described = {"name": "x", "shape": X.shape, "datatype": "FP64"}
-    inputs = [described | {"parameters": {"binary_data_size": X.nbytes}}]
-    text = json.dumps({"inputs": inputs, "parameters": {"binary_data_output": True}}).encode()
-    return text + X.tobytes(), {"inference-header-content-length": str(len(text))}
+class _Calls(NamedTuple):
+    """What differs between asking a model of tables and asking a tagger."""
+
+    route: str
+    #: The request for the first so many rows.
+    request: Callable[[int], dict[str, Any]]
+    #: The rows in the shortest typical request.
+    few: int
+    encode: Callable[[], Any]
+    command: Callable[[], object]
 
 
-def _method(service: Service, method: str, dataset: str, table: data.Table) -> Row:
-    client, params = service.client, _PARAMS.get(method, {})
-    [task, *_] = ESTIMATORS[method]
-    estimator = ESTIMATORS[method][task](**params)
-    spec = {"exclude": ["y"]} if task == "clustering" else {"target": "y"}
-    estimator.fit(table.X[:100], table.y[:100])  # loads the kernels
-    fit, _ = timed(lambda: estimator.fit(table.X, table.y))
-    job, model = timed(
-        lambda: api.train(client, dataset, {"type": method, **params}, validation=None, **spec)
+def _table_calls(
+    service: Service, ref: str, pipeline: Any, asked: pl.DataFrame, file: str
+) -> _Calls:
+    rows, encoder = list(map(list, asked.rows())), pipeline.encoder
+    asked.write_csv(file)
+    return _Calls(
+        "predict",
+        lambda n: {"rows": rows[:n]},
+        1,
+        lambda: encoder.encode(encoder.reader.read_rows(rows, Surprises())),
+        command(service, "predict", ref, file),
     )
+
+
+def _tagger_calls(service: Service, ref: str, pipeline: Any, asked: pl.DataFrame) -> _Calls:
+    def first(n: int) -> list[list[str]]:
+        return asked[:n].group_by(SEQUENCE, maintain_order=True).agg("token")["token"].to_list()
+
+    sequences = first(asked.height)
+    lines = "\n".join(map(" ".join, sequences)).encode()
+    return _Calls(
+        "tag-sequence",
+        lambda n: {"sequences": first(n)},
+        24,
+        lambda: pipeline.reader.read_sequences(sequences, [])[0],
+        command(service, "tag", ref, "--tokens", stdin=lines),
+    )
+
+
+def _binary_request(asked: pl.DataFrame) -> tuple[bytes, dict[str, str]]:
+    """Numbers as one tensor, and text as one for each column."""
+    textual = pl.String in asked.dtypes
+    arrays = {c.name: c.to_numpy() for c in asked} if textual else {"x": asked.to_numpy()}
+    inputs, contents = zip(
+        *(tensors.output(name, np.asarray(array), binary=True) for name, array in arrays.items()),
+        strict=True,
+    )
+    text = json.dumps({"inputs": inputs, "parameters": {"binary_data_output": True}}).encode()
+    return b"".join([text, *contents]), {"inference-header-content-length": str(len(text))}
+
+
+def _answering(service: Service, ref: str, pipeline: Pipeline, asked: pl.DataFrame) -> Row:
+    with tempfile.NamedTemporaryFile(suffix=".csv") as file:
+        calls = (
+            _tagger_calls(service, ref, pipeline, asked)
+            if SEQUENCE in asked
+            else _table_calls(service, ref, pipeline, asked, file.name)
+        )
+
+        def over_http(n_rows: int, **options: bool) -> float:
+            body = json.dumps(calls.request(n_rows) | options).encode()
+            return _best(lambda: post(service.port, f"/v1/models/{ref}/{calls.route}", body))
+
+        encoded, binary = calls.encode(), _binary_request(asked.drop(SEQUENCE, strict=False))
+        over_http(calls.few)  # loads the model
+        return {
+            "one": over_http(calls.few),
+            "library": _best(lambda: pipeline.estimator.predict(encoded)),
+            "encoder": _best(calls.encode),
+            "HTTP": over_http(asked.height),
+            "V2": _best(lambda: post(service.port, f"/v2/models/{ref}/infer", *binary)),
+            "command": _best(calls.command),
+            "explain": over_http(_EXPLAINED, explain=True),
+        }
+
+
+def _measure(service: Service, work: Workload) -> Row:
+    client, options = service.client, {"sequence_by": SEQUENCE} if SEQUENCE in work.asked else {}
+    dataset = api.upload(client, work.training, **options)
+    spec: dict[str, Any] = {"dataset": dataset, "algorithm": {"type": work.method}}
+    if "clustering" in ESTIMATORS[work.method]:
+        spec["algorithm"]["n_components"] = 4
+        spec["exclude"] = ["y"]
+    else:
+        spec |= {"target": "y", "task": next(iter(ESTIMATORS[work.method]))}
+    training, job = timed(lambda: api.succeeded(api.submit(client, **spec)))
+    model = {"id": job["model"]}
     content = client.get(f"/v1/models/{model['id']}/artifact").content
-    asked, path = table.X_test[:_ASKED].round(4), f"/models/{model['id']}"
-
-    def over_http(rows: np.ndarray, **options: bool) -> float:
-        body = json.dumps({"rows": rows.tolist(), **options}).encode()
-        return best_seconds(lambda: post(service.port, f"/v1{path}/predict", body), patience=0.5)
-
-    api.predict(client, model, asked[:1].tolist())
-    return {
-        "method": method,
-        "rows": len(table.y),
-        "library fit": fit,
-        "training job": job,
-        "load": best_seconds(lambda: artifact.read(content), patience=0.2),
-        "HTTP, 1 row": over_http(asked[:1]),
-        "library, 10k rows": best_seconds(lambda: estimator.predict(asked), patience=0.5),
-        "HTTP, 10k rows": over_http(asked),
-        "V2, 10k rows": best_seconds(
-            lambda: post(service.port, f"/v2{path}/infer", *_tensor(asked)), patience=0.5
-        ),
-        "explain, 100 rows": over_http(asked[:_EXPLAINED], explain=True),
-        "batch job": timed(
-            lambda: api.succeeded(
-                api.job_on(client, model, "batch-predict", dataset=dataset, keep=[])
-            )
-        )[0],
+    pipeline = artifact.read(content).pipeline
+    batch = partial(api.job_on, client, model, "batch-predict", dataset=dataset, keep=[])
+    row = {
+        "data": work.shape,
+        "method": work.method,
+        "rows": work.training.height,
+        "training": {"job": training, **stages(service.db, spec, pipeline)},
+        "answering": {
+            "load": _best(lambda: artifact.read(content)),
+            **_answering(service, model["id"], pipeline, work.asked),
+            "batch job": timed(lambda: api.succeeded(batch()))[0],
+        },
     }
+    client.delete(f"/v1/datasets/{dataset}")
+    return row
 
 
-def methods() -> Iterator[Row]:
-    """Default settings, on a table of numbers; the batch job scores the whole table."""
+def measure(pattern: str = "") -> Iterator[Row]:
+    """The workloads whose label, such as "20 numbers/100/svm", matches the pattern."""
     with default_service() as service:
-        for n_rows in SIZES:
-            table = data.nonlinear(n_rows, _COLUMNS)
-            for method in (m for m in METHODS if "tagging" not in ESTIMATORS[m]):
-                if n_rows <= _MOST_ROWS.get(method, n_rows):
-                    binary = method == "bernoulli_mixture"
-                    own = (
-                        table._replace(X=1.0 * (table.X > 0), X_test=1.0 * (table.X_test > 0))
-                        if binary
-                        else table
-                    )
-                    dataset = api.upload(service.client, pl.DataFrame(own.X).with_columns(y=own.y))
-                    yield _method(service, method, dataset, own)
-                    service.client.delete(f"/v1/datasets/{dataset}")
+        load_cached_kernels()
+        _measure(service, next(workloads(lambda _: True)))  # waits out the service's start
+        for work in workloads(lambda label: bool(re.search(pattern, label))):
+            yield _measure(service, work)
 
 
-def _files(folder: Path, frame: pl.DataFrame) -> Iterator[Path]:
-    writers = {
-        "csv": frame.write_csv,
-        "json": frame.write_json,
-        "jsonl": frame.write_ndjson,
-        "parquet": frame.write_parquet,
-        "xlsx": frame.write_excel,
-        "libsvm": lambda path: dump_svmlight_file(
-            frame.drop("y").to_numpy(), frame["y"], str(path)
-        ),
-        "arff": lambda path: path.write_text(
-            "@relation r\n"
-            + "".join(f"@attribute {name} numeric\n" for name in frame.columns)
-            + f"@data\n{frame.write_csv(include_header=False)}"
-        ),
-    }
-    for suffix, write in writers.items():
-        write(path := folder / f"table.{suffix}")
-        yield path
-
-
-def _many_models(service: Service, count: int) -> None:
-    """Copies of one model's row, which share its file."""
-    with service.db.write() as connection:
-        row = connection.execute(select(tables.models)).mappings().first()
-        copies = [
-            {**row, "id": new_id("mdl"), "name": f"m{k}", "job_id": None} for k in range(count)
-        ]
-        connection.execute(insert(tables.models), copies)
-
-
-def surroundings() -> Iterator[Row]:
-    with default_service() as service, tempfile.TemporaryDirectory() as name:
-        client, folder = service.client, Path(name)
-
-        def best_of(work: str, action: Any) -> Row:
-            return {"work": work, "seconds": best_seconds(action, 3)}
-
-        def command(*arguments: object) -> Any:
-            variables = os.environ | {"TENFOLD_URL": service.url, "PYTHONPATH": str(ROOT)}
-            line = [sys.executable, "-m", "service", *map(str, arguments)]
-            return lambda: subprocess.run(line, env=variables, check=True, capture_output=True)
-
-        table = data.nonlinear(100_000, _COLUMNS)
-        frame = pl.DataFrame(table.X.round(5)).with_columns(y=table.y)
-        for path in _files(folder, frame):
-            work = f"Upload 100,000 × 21 as {path.suffix[1:]} ({path.stat().st_size / 1e6:.0f} MB)"
-            yield best_of(work, lambda path=path: api.upload(client, path))
-        for corpus in ("conll2000-train.txt.gz", "en_ewt-ud-dev.conllu.gz"):
-            path = data.public_file(f"sequences/{corpus}")
-            yield best_of(f"Upload {corpus}", lambda path=path: api.upload(client, path))
-
-        frame[:100].write_csv(folder / "small.csv")
-        yield best_of("`tenfold --help`", command("--help"))
-        for size, path in (("100", folder / "small.csv"), ("100,000", folder / "table.csv")):
-            options = ("--target", "y", "--algorithm", "logistic_regression", "--name", "m")
-            yield best_of(
-                f"`tenfold train`, logistic regression, {size} rows",
-                command("train", path, *options),
-            )
-            yield best_of(f"`tenfold predict`, {size} rows", command("predict", "m", path))
-        _many_models(service, 10_000)
-        yield best_of(
-            "A page of 100 out of 10,000 models", lambda: api.ok(client.get("/v1/models"))
-        )
-        yield best_of(
-            "`tenfold models --json`, all 10,000", command("models", "--json", "--limit", 10**5)
-        )
-        service.stop()
-        yield {"work": "`tenfold serve`, until it answers", "seconds": timed(service.start)[0]}
+if __name__ == "__main__":
+    for found in measure(*sys.argv[1:]):
+        print(found["data"], found["rows"], found["method"], sep="/")
+        for part in ("training", "answering"):
+            times = (f"{name} {seconds * 1000:,.1f}" for name, seconds in found[part].items())
+            print(f"  {part}, ms:", ", ".join(times), flush=True)

@@ -3,6 +3,7 @@
 import http.client
 import json
 import subprocess
+import sys
 import tempfile
 from collections.abc import Callable
 from contextlib import closing
@@ -10,6 +11,7 @@ from pathlib import Path
 from typing import Any, NamedTuple
 
 from benchmarks.harness import timed
+from tests.support.services import Service, environment
 
 _SCRIPT = """
 wrk.method = "POST"
@@ -51,6 +53,13 @@ def post(port: int, path: str, content: bytes, headers: dict[str, str] | None = 
     if reply.status >= 300:
         raise RuntimeError(f"{path}: {answer[:300]!r}")
     return answer
+
+
+def command(service: Service, *arguments: object, stdin: bytes = b"") -> Callable[[], object]:
+    """A function that runs this `tenfold` command against the service."""
+    line = [sys.executable, "-m", "service", *map(str, arguments)]
+    variables = environment({"url": service.url})
+    return lambda: subprocess.run(line, env=variables, input=stdin, check=True, capture_output=True)
 
 
 def best_seconds(work: Callable[[], object], repeats: int = 5, patience: float = 2.0) -> float:
