@@ -5,7 +5,7 @@ its course in a `Training`.
 """
 
 from algorithms.optimize.descent import Loss
-from algorithms.optimize.newton import Hessian, cholesky_inverse, newton
+from algorithms.optimize.newton import Hessian, cholesky_factor, cholesky_inverse, newton
 from algorithms.optimize.problem import Penalty, Stopping
 from algorithms.optimize.quasi_newton import Inverse, gradient_descent, lbfgs
 from algorithms.optimize.scaling import ScalingForm, iterative_scaling, round_totals
@@ -17,6 +17,7 @@ __all__ = [
     "Penalty",
     "ScalingForm",
     "Stopping",
+    "cholesky_factor",
     "cholesky_inverse",
     "gradient_descent",
     "iterative_scaling",

@@ -18,17 +18,23 @@ Product = Callable[[Array], Array]
 Hessian = Callable[[Array], Array | Product]
 
 
-def cholesky_inverse(matrix: Array, diagonal: Array) -> Inverse:
-    """Solve by `matrix + diag(diagonal)`, with the least ridge that makes it positive definite."""
+def cholesky_factor(matrix: Array, diagonal: Array) -> Array:
+    """U in its upper triangle, such that UᵀU is `matrix + diag(diagonal)` with the least ridge that
+    makes it positive definite. If none does, UᵀU is only the diagonal."""
     entries = matrix.diagonal() + diagonal
     sizes = entries + (1e-6 * np.sort(entries)[entries.size // 2] or 1.0)
     for ridge in (1e-10, 1e-7, 1e-5, 1e-3, 1.0):
         ridged = matrix.copy()
-        np.fill_diagonal(ridged, entries + ridge * sizes)
-        factor, failed = lapack.dpotrf(ridged.T, lower=True, overwrite_a=True, clean=False)
-        if not failed:
-            return lambda vector: lapack.dpotrs(factor, vector, lower=True)[0]
-    return lambda vector: (vector.T / sizes).T
+        ridged.ravel()[:: entries.size + 1] = entries + ridge * sizes
+        if not lapack.dpotrf(ridged.T, lower=True, overwrite_a=True, clean=False)[1]:
+            return ridged
+    return np.diag(np.sqrt(np.abs(sizes)))
+
+
+def cholesky_inverse(matrix: Array, diagonal: Array) -> Inverse:
+    """Solve by `matrix + diag(diagonal)`, as `cholesky_factor` takes it."""
+    lower = cholesky_factor(matrix, diagonal).T
+    return lambda vector: lapack.dpotrs(lower, vector, lower=True)[0]
 
 
 def _conjugate_gradients(product: Product, diagonal: Array, gradient: Array) -> Array:

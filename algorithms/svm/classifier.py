@@ -25,18 +25,27 @@ from algorithms.core.saved import Saved, require
 from algorithms.core.tabular import Answer, Classifier, kernel_form
 from algorithms.core.threads import thread_count
 from algorithms.svm import calibration
-from algorithms.svm.coordinate import CoordinateDescent
+from algorithms.svm.coordinate import CoordinateDescent, visits
 from algorithms.svm.decision import Decision, KernelDecision, LinearDecision, Support
 from algorithms.svm.gram import Shift, Space, centre_of
 from algorithms.svm.gram_kernels import LINEAR, POLY, RBF, SIGMOID, Kernel
 from algorithms.svm.interior import InteriorPoint
 from algorithms.svm.machines import Attempt, Solution, record, sides_for, solve_all
-from algorithms.svm.smo import SMO
+from algorithms.svm.smo import MAX_STEPS, SMO
 
 _FUNCTIONS = {"linear": LINEAR, "poly": POLY, "rbf": RBF, "sigmoid": SIGMOID}
-#: `auto` leaves a linear problem to SMO, which is more exact, if its Gram matrix costs no more.
-_SMO_WORK = 2e8
+#: A dense problem is small if its Gram matrix costs no more multiplications than this.
+_SMALL_WORK = 2e8
+#: SMO is the quickest linear solver on a machine with this few rows, or with six for a feature.
+_SMO_ROWS = 128
 _INTERIOR_FEATURES = 2000
+#: Coordinate descent seldom ends within this many iterations.
+_FEWEST_DESCENTS = 3
+
+
+def _is_small(X: Matrix) -> bool:
+    n, d = X.shape
+    return not sparse.issparse(X) and n * n * (d + 30) <= _SMALL_WORK
 
 
 class SVC(Classifier):
@@ -58,7 +67,7 @@ class SVC(Classifier):
         algorithm="SMO",
         example={"kernel": "rbf", "C": 2.0, "probability": True},
         search_space={"C": [0.3, 1.0, 3.0, 10.0, 30.0], "gamma": ["scale", 0.01, 0.03, 0.1, 0.3]},
-        variants=[{"kernel": "linear", "solver": "dual_cd"}],
+        variants=[{"kernel": "linear", "solver": "dual_cd"}, {"kernel": "linear", "C": 1e4}],
     )
 
     C: float = param(
@@ -81,8 +90,8 @@ class SVC(Classifier):
     solver: Literal["auto", "smo", "dual_cd"] = param(
         "auto",
         "SMO, or dual coordinate descent, which needs the linear kernel and a soft margin; "
-        "`auto` takes it for those unless the data is small and dense, and turns to an "
-        "interior-point method if it is slow.",
+        "`auto` takes it for those unless the rows are few, and turns from either to an "
+        "interior-point method where that is quicker.",
     )
     multi_class: Literal["auto", "ovo", "ovr"] = param(
         "auto",
@@ -156,12 +165,15 @@ class SVC(Classifier):
     def _function(self) -> Kernel:
         return _FUNCTIONS[self.kernel], self.gamma_, float(self.coef0), int(self.degree)
 
-    def _descends(self, X: Matrix) -> bool:
-        """Whether the solver is coordinate descent."""
-        if self.solver != "auto" or (self.kernel, self.margin) != ("linear", "soft"):
+    @property
+    def _chooses_solver(self) -> bool:
+        return (self.solver, self.kernel, self.margin) == ("auto", "linear", "soft")
+
+    def _descends(self, X: Matrix, rows: int) -> bool:
+        """Whether machines of so many rows start with coordinate descent."""
+        if not self._chooses_solver:
             return self.solver == "dual_cd"
-        n, d = X.shape
-        return bool(sparse.issparse(X) or n * n * (d + 30) > _SMO_WORK)
+        return not _is_small(X) or rows > max(_SMO_ROWS, 6 * X.shape[1])
 
     def _harmless_offset(self, moments: Moments) -> float:
         """How far from the origin the rows may lie before it pays to move them there."""
@@ -177,12 +189,17 @@ class SVC(Classifier):
         # A weight for every word and pair of classes would be huge, and no more accurate.
         pairwise = {"ovo": True, "ovr": False, "auto": not (linear and is_sparse)}[self.multi_class]
         sides = sides_for(self.classes_.size, pairwise)
-        descend = self._descends(X)
+        rows = 2 * y.size // self.classes_.size if pairwise else y.size
+        descend = self._descends(X, rows)
         shift = Shift(centre_of(X, moments.means, self._harmless_offset(moments)))
         space = Space(shift(X), self._function)
-        solutions = self._solve(space, sides, y, weights, seed if descend else None)
+        costs = self.C * weights if self.margin == "soft" else np.where(weights > 0, np.inf, 0)
+        first = self._descent(space, seed) if descend else self._smo(space, len(sides))
+        attempts = self._with_fallback(first, space, rows, descend)
+        solutions = solve_all(sides, y, costs, attempts, threaded=not descend)
 
-        support = Support.of(solutions, None if descend else X, y)
+        bare = descend and not (self._chooses_solver and _is_small(X))
+        support = Support.of(solutions, None if bare else X, y)
         intercepts = np.array([solution.intercept for solution in solutions])
         if not linear:
             return KernelDecision(sides, support, intercepts, self._function, shift), solutions
@@ -195,28 +212,29 @@ class SVC(Classifier):
         planes = Hyperplanes.of(w, intercepts - w @ shift.centre, moments.deviations)
         return LinearDecision(sides, support, planes), solutions
 
-    def _solve(
-        self, space: Space, sides: Array, y: Array, weights: Array, seed: int | None
-    ) -> list[Solution]:
-        """By coordinate descent if there is a seed for it, and otherwise by SMO."""
-        costs = self.C * weights if self.margin == "soft" else np.where(weights > 0, np.inf, 0)
-        if seed is not None:
-            return solve_all(sides, y, costs, self._descents(space, seed), threaded=False)
-        share = int(self.cache_size * 2**20) // min(len(sides), thread_count())
+    def _smo(self, space: Space, machines: int) -> Attempt:
+        share = int(self.cache_size * 2**20) // min(machines, thread_count())
         make = partial(SMO, space, tol=float(self.tol), cache_bytes=share, shrinking=self.shrinking)
-        attempt = Attempt(make, self.max_iter or 2000 + y.size // 4)
-        return solve_all(sides, y, costs, [attempt], threaded=True)
+        return Attempt(make, self.max_iter or 2000 + space.X.shape[0] // 4)
 
-    def _descents(self, space: Space, seed: int) -> list[Attempt]:
-        """`auto` gives coordinate descent about as long as an interior-point method would take."""
-        (n, d), tol = space.X.shape, float(self.tol)
-        descent = partial(CoordinateDescent, space, tol=tol, seed=seed)
-        rounds = self.max_iter or min(max(10**8 // n, 1000), 10_000)
-        patience = 100 + d * d * (n + d) // (2 * space.X.size + 20 * n)
-        if self.solver != "auto" or d > _INTERIOR_FEATURES or rounds <= patience:
-            return [Attempt(descent, rounds)]
-        interior = partial(InteriorPoint, space, tol=tol)
-        return [Attempt(descent, patience), Attempt(interior, self.max_iter or 200)]
+    def _descent(self, space: Space, seed: int) -> Attempt:
+        make = partial(CoordinateDescent, space, tol=float(self.tol), seed=seed)
+        return Attempt(make, self.max_iter or min(max(10**8 // space.X.shape[0], 1000), 10_000))
+
+    def _with_fallback(self, first: Attempt, space: Space, n: int, descend: bool) -> list[Attempt]:
+        """`auto` gives the first solver about as long as an interior-point method would take on n
+        rows. Costs are rough nanoseconds; only their ratio matters."""
+        d, values = space.X.shape[1], space.X.size / space.X.shape[0]
+        if not self._chooses_solver or d > _INTERIOR_FEATURES:
+            return [first]
+        newton = 30_000 + n * (50 + d + d * d / 50) + d**3 / 100
+        iteration = visits(n) * (15 + values / 4) if descend else MAX_STEPS * (30 + n / 4)
+        patience = math.ceil(2 * math.log2(n + 1) * newton / iteration)
+        if first.max_iter <= patience:
+            return [first]
+        last = Attempt(partial(InteriorPoint, space, tol=float(self.tol)), self.max_iter or 200)
+        hopeless = descend and patience <= _FEWEST_DESCENTS
+        return [last] if hopeless else [Attempt(first.make, patience), last]
 
     def answer(self, X: Matrix) -> Answer:
         scores = self._decision.scores(X)

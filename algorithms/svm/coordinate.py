@@ -16,9 +16,10 @@ from algorithms.svm.coordinate_kernels import BETA, survey, sweep
 from algorithms.svm.dual import OVERFLOW, DualSolver
 from algorithms.svm.gram import Space
 
-#: An iteration visits as many variables as this many full passes would.
-_PASSES = 2
-_MIN_VISITS = 20_000
+
+def visits(n: int) -> int:
+    """How many of n variables an iteration visits: two passes' worth, or enough to repay a call."""
+    return max(2 * n, 20_000)
 
 
 class CoordinateDescent(DualSolver):
@@ -46,7 +47,7 @@ class CoordinateDescent(DualSolver):
             float(self.beta.sum()),
             self._band,
             self.tol / 10,
-            max(_PASSES * n, _MIN_VISITS),
+            visits(n),
             self._seed,
         )
         run_blocks(survey, n, *state, self._errors, self._pulls, grain=row_grain(self.space.X))

@@ -35,6 +35,10 @@ class DualSolver(ABC):
             return 1.0
         return math.log(2 / min(self.shortfall, 2)) / math.log(2 / self.tol)
 
+    def coefficients(self) -> Array:
+        """β, which is exactly 0 for all but the support vectors."""
+        return self.beta
+
     @abstractmethod
     def step(self) -> StopReason | None:
         """Do one iteration, and say why it is the last, if it is."""

@@ -18,6 +18,9 @@ from algorithms.core.threads import run_each, thread_count
 from algorithms.svm.dual import DualSolver
 from algorithms.svm.score_kernels import REST
 
+#: With fewer rows to a class, machines on several threads would mostly wait for the interpreter.
+_ROWS_FOR_A_THREAD = 60
+
 
 class Attempt(NamedTuple):
     #: Makes a solver from the members' row numbers, their signs and their costs.
@@ -46,20 +49,25 @@ class Solution(NamedTuple):
 def _solve(
     attempts: Sequence[Attempt], problem: tuple[Array, Array, Array], abandoned: threading.Event
 ) -> Solution:
-    """Each solver starts afresh, if the one before it ran out of iterations."""
+    """Each solver starts afresh. All but the last give way once they fall behind the pace that
+    would end within their iterations."""
     reason, progress = None, 0.0
-    for make, max_iter in attempts:
-        solver = make(*problem)
+    for attempt in attempts:
+        solver, reached = attempt.make(*problem), 0.0
         history: list[float] = []
-        while reason is None and len(history) < max_iter and not abandoned.is_set():
+        while reason is None and len(history) < attempt.max_iter and not abandoned.is_set():
             reason = solver.step()
             history.append(solver.objective)
-            progress = max(progress, solver.progress)
+            reached = max(reached, solver.progress)
+            progress = max(progress, reached)
             report(progress, solver.objective)
+            if attempt is not attempts[-1] and len(history) > reached * attempt.max_iter:
+                break
         if reason or abandoned.is_set():
             break
-    support = np.flatnonzero(solver.beta)
-    rows, beta = solver.members[support], solver.beta[support]
+    beta = solver.coefficients()
+    support = beta.nonzero()[0]
+    rows, beta = solver.members[support], beta[support]
     return Solution(rows, beta, solver.intercept(), history, reason or "max_iter", solver.normal)
 
 
@@ -77,7 +85,8 @@ def solve_all(
         if negative != REST and len(sides) > 1:
             members = np.concatenate([by_class[positive], by_class[negative]])
         signs = np.where(y[members] == positive, 1.0, -1.0)
-        if abs(signs.sum()) == signs.size:  # One side has no rows, so the other always wins.
+        n_positive = by_class[positive].size
+        if n_positive in (0, members.size):  # One side has no rows, so the other always wins.
             return Solution(members[:0], signs[:0], float(signs[:1].sum()), [0.0], "converged")
         try:
             with (
@@ -89,17 +98,17 @@ def solve_all(
             abandoned.set()
             raise
 
-    if threaded and len(sides) < 2 * thread_count():
+    is_tiny = everyone.size < _ROWS_FOR_A_THREAD * len(by_class)
+    if is_tiny or (threaded and len(sides) < 2 * thread_count()):
         return [train(machine) for machine in range(len(sides))]
     return run_each(train, range(len(sides)))
 
 
 def record(training: Training, solutions: list[Solution]) -> None:
     """Sum the machines' objectives by iteration; the machine that fared worst gives the reason."""
-    sums = np.zeros(max(len(solution.history) for solution in solutions))
-    for solution in solutions:
-        sums[: len(solution.history)] += solution.history
-        sums[len(solution.history) :] += solution.history[-1]
+    histories = [solution.history for solution in solutions]
+    length = max(map(len, histories))
+    sums = np.sum([own + own[-1:] * (length - len(own)) for own in histories], axis=0)
     training.history, training.iterations = sums.tolist(), sums.size
     reasons = {solution.stop_reason for solution in solutions}
     training.stop(max(reasons, key=["converged", "no_progress", "max_iter"].index))

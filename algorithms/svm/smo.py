@@ -6,6 +6,8 @@ errors are then brought up to date in one matrix product, instead of two long ro
 problem is one working set, and so is a larger one whose kernel values are dear and fit the cache.
 """
 
+import math
+
 import numpy as np
 
 from algorithms.core.arrays import Array
@@ -16,7 +18,7 @@ from algorithms.svm.dual import OVERFLOW, DualSolver
 from algorithms.svm.gram import DEAR, Space
 from algorithms.svm.smo_kernels import extremes, optimise, worst_violators
 
-_MAX_STEPS = 20_000
+MAX_STEPS = 20_000
 _SHRINK_EVERY = 8
 _SMALL = 1024
 #: A hard margin narrower than this, beside the support vectors' norms, counts as none.
@@ -37,11 +39,11 @@ class SMO(DualSolver):
     ) -> None:
         super().__init__(space, members, y, costs, tol)
         self._cache_bytes, self._shrinking = cache_bytes, shrinking
-        self._hard = bool(np.isinf(costs[0]))
+        self._hard = math.isinf(costs[0])
         self._errors = y.copy()
         self._variables = self.beta, self.low, self.high, self._errors
         self._diagonal = np.abs(space.diagonal(members))
-        if not np.isfinite(self._diagonal).all():
+        if not math.isfinite(self._diagonal.max()):
             raise ValueError(OVERFLOW)
         #: Variables that shrinking set aside, each lot with the β for which its errors hold.
         self._dormant: list[tuple[Array, Array]] = []
@@ -56,7 +58,7 @@ class SMO(DualSolver):
 
     def step(self) -> StopReason | None:
         sums = self._optimise_working_set() if self._gram is None else self._optimise(self._gram)
-        if not (np.isfinite(self.objective) and np.isfinite(sums).all()):
+        if not (math.isfinite(self.objective) and np.isfinite(sums).all()):
             raise ValueError(OVERFLOW)
         self._errors[self._active] -= sums
         self._measure()
@@ -75,9 +77,9 @@ class SMO(DualSolver):
 
     def intercept(self) -> float:
         """The error that all points on the margin share, or the middle of its possible range."""
-        free = self._is_free(slice(None))
-        if free.any():
-            return float(self._errors[free].mean())
+        shared = self._errors[self._is_free(slice(None))]
+        if shared.size:
+            return float(shared.sum()) / shared.size
         return sum(extremes(self._variables, np.arange(self.y.size))) / 2
 
     def _is_free(self, which: Array | slice) -> Array:
@@ -96,7 +98,7 @@ class SMO(DualSolver):
 
     def _optimise(self, gram: Array) -> Array:
         """Step among all the variables; return the change in each one's score."""
-        changes, change = optimise(gram, self._variables, self._active, self.tol / 2, _MAX_STEPS)
+        changes, change = optimise(gram, self._variables, self._active, self.tol / 2, MAX_STEPS)
         self.objective += change
         sums: Array = np.einsum("i,ij->j", changes, gram)
         return sums[: changes.size]
@@ -113,7 +115,7 @@ class SMO(DualSolver):
             working = np.concatenate([newcomers, held])
             tol = max(self.tol / 2, self.shortfall / 100)
         gram = self.space.gram(self.members[working])
-        changes, change = optimise(gram, self._variables, working, tol, _MAX_STEPS)
+        changes, change = optimise(gram, self._variables, working, tol, MAX_STEPS)
         self._working, self.objective = working, self.objective + change
 
         moved = working[changes != 0]

@@ -81,7 +81,8 @@ def test_scores_are_libsvms(params):
     X, y = overlapping(900)
     weights = np.random.default_rng(1).uniform(0.2, 3, y.size)
     ours, peer = (
-        kind(tol=1e-6, **params).fit(X, y, sample_weight=weights) for kind in (SVC, svm.SVC)
+        model.fit(X, y, sample_weight=weights)
+        for model in (SVC(tol=1e-6, solver="smo", **params), svm.SVC(tol=1e-6, **params))
     )
     np.testing.assert_allclose(ours.decision_function(X), peer.decision_function(X), atol=2e-3)
     assert ours.training_.stop_reason == "converged"
@@ -116,11 +117,25 @@ def test_coordinate_descent_reaches_smos_optimum(form):
     np.testing.assert_allclose(descent.decision_function(X), smo.decision_function(X), atol=2e-3)
 
 
+def test_the_interior_point_method_finds_the_support_vectors_of_smo():
+    X, y = overlapping(400)
+    weights = np.random.default_rng(1).uniform(0.2, 3, y.size)
+    smo, interior = (
+        SVC(kernel="linear", solver=solver, tol=1e-7).fit(X, y, sample_weight=weights)
+        for solver in ("smo", "auto")
+    )
+    assert smo.n_iter_ < 5 < interior.n_iter_ < 30
+    np.testing.assert_array_equal(interior.support_vectors_, smo.support_vectors_)
+    np.testing.assert_allclose(interior.dual_coef_, smo.dual_coef_, atol=1e-3)
+    np.testing.assert_allclose(interior.decision_function(X), smo.decision_function(X), atol=1e-5)
+
+
 @pytest.mark.parametrize("form", [np.asarray, sparse.csr_array])
 @pytest.mark.parametrize(("C", "orders"), [(1e6, 0), (1, 5)])
-def test_a_large_cost_or_unequal_scales_still_reach_the_least_hinge_loss(C, orders, form):
-    X, y = overlapping(2500)
-    X[np.random.default_rng(0).random(X.shape) < 0.9] = 0
+@pytest.mark.parametrize("n", [120, 2500])
+def test_a_large_cost_or_unequal_scales_still_reach_the_least_hinge_loss(n, C, orders, form):
+    X, y = overlapping(n)
+    X[np.random.default_rng(0).random(X.shape) < (0.9 if n > 1000 else 0)] = 0
     weights = np.random.default_rng(1).integers(0, 4, y.size)
     scaled = form(X * np.logspace(orders, orders / 2, 6))
     model = SVC(kernel="linear", C=C).fit(scaled, y, sample_weight=weights)
