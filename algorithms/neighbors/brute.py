@@ -14,7 +14,7 @@ _WORK_FOR_A_THREAD = 1 << 22
 _BLOCK_VALUES = 1 << 16
 _STREAMED_FROM = 256
 _BATCH = 4096
-_SAMPLE = 256
+_SAMPLE_VALUES = 1 << 14
 
 
 class _Brute(Search):
@@ -57,7 +57,7 @@ class ScreenedScan(_Brute):
         super().__init__(points, 2)
         n, d = points.shape
         self._block = max(_BLOCK_VALUES // (d * PANEL), 1) * PANEL
-        sample = points[:: -(-n // _SAMPLE)]
+        sample = points[:: -(-n // min(max(_SAMPLE_VALUES // d, 24), 256))]
         self._centre = np.sort(sample, axis=0)[len(sample) // 2].copy()
         # The ball holds the bulk of the points with room to spare, whatever a few outliers do.
         with np.errstate(over="ignore"):
@@ -112,7 +112,7 @@ class SparseScan(_Brute):
 
     @property
     def _grain(self) -> int:
-        return int(_WORK_FOR_A_THREAD // 32 // self.points.shape[0])
+        return int(_WORK_FOR_A_THREAD // 32 // (self.points.shape[0] + 1000))
 
     def _offer_all(self, queries: Matrix, k: int, keys: Array, ids: Array) -> None:
         scan_sparse(

@@ -9,8 +9,8 @@ import numpy as np
 from algorithms.core.arrays import Array
 from algorithms.core.intrinsics import wide_vectors
 from algorithms.core.jit import exact_kernel, inline, kernel
-from algorithms.core.shortlist import offer
-from algorithms.core.simd import TILE_BYTES, bits, item, load, lowest_bit, pair_dot
+from algorithms.core.shortlist import VACANT, offer
+from algorithms.core.simd import TILE_BYTES, bits, item, largest, load, lowest_bit, pair_dot, select
 from algorithms.neighbors.distance import distance_key
 
 #: The points in a panel, whose codes lie side by side.
@@ -19,6 +19,8 @@ PANEL = TILE_BYTES // 4
 RADIUS = 32_000.0
 _NO_FLOOR, _SHUT = -(2**31), 2**31 - 1
 _SCAN_BLOCK = 4096
+#: Beyond this many axes, a panel's likeliest points go first, and raise the floor for the rest.
+_DEAR_AXES = 48
 
 
 @exact_kernel
@@ -70,7 +72,7 @@ def _floor(worst: float, scale: float, d: int, own: int) -> int:
     Rounding moves each of the two codes by at most √d / 2. `own` is −‖q̃‖²/2.
     """
     if worst == 0:
-        return _SHUT  # Points come in order, and a later one loses the tie.
+        return _SHUT  # Equal points come in order, and a later one loses the tie.
     reach = scale * np.sqrt(worst) + np.sqrt(d) + 1
     floor = -own - reach * reach / 2 - 2
     return int(floor) if floor > _NO_FLOOR else _NO_FLOOR
@@ -95,7 +97,7 @@ def screen(
     """
     wide_vectors()
     (n, d), places, length = points.shape, keys.shape[1], codes.shape[1]
-    floors, passed = np.empty(6, np.int32), np.empty(6, np.int64)
+    floors = np.empty(6, np.int32)
     for top in range(0, len(queries), 6):
         for r in range(6):
             worst = keys[top + r, k - 1] if top + r < len(queries) else 0.0
@@ -110,20 +112,21 @@ def screen(
                 s3 += pair_dot(x, item(codes, at + 3 * length))
                 s4 += pair_dot(x, item(codes, at + 4 * length))
                 s5 += pair_dot(x, item(codes, at + 5 * length))
-            passed[0], passed[1] = bits(s0 > floors[0]), bits(s1 > floors[1])
-            passed[2], passed[3] = bits(s2 > floors[2]), bits(s3 > floors[3])
-            passed[4], passed[5] = bits(s4 > floors[4]), bits(s5 > floors[5])
-            if not passed[0] | passed[1] | passed[2] | passed[3] | passed[4] | passed[5]:
+            passed = (s0 > floors[0]) | (s1 > floors[1]) | (s2 > floors[2])
+            if not bits(passed | (s3 > floors[3]) | (s4 > floors[4]) | (s5 > floors[5])):
                 continue
+            sums = (s0, s1, s2, s3, s4, s5)
             for r in range(min(6, len(queries) - top)):
-                query, lanes = top + r, passed[r]
-                while lanes:
-                    row = first_row + panel * PANEL + lowest_bit(lanes)
-                    lanes &= lanes - 1
-                    if row < n:
-                        key = distance_key(queries, query * d, points, row * d, d, 2.0, np.inf)
-                        offer(keys, ids, query * places, k, key, row)
-                if passed[r]:
+                query, scores = top + r, sums[r]
+                while bits(scores > floors[r]):
+                    taken = scores > (largest(scores) - 1 if d > _DEAR_AXES else floors[r])
+                    lanes, scores = bits(taken), select(taken, _NO_FLOOR, scores)
+                    while lanes:
+                        row = first_row + panel * PANEL + lowest_bit(lanes)
+                        lanes &= lanes - 1
+                        if row < n:
+                            key = distance_key(queries, query * d, points, row * d, d, 2.0, np.inf)
+                            offer(keys, ids, query * places, k, key, row)
                     floors[r] = _floor(keys[query, k - 1], scale, d, codes[query, 0])
 
 
@@ -165,12 +168,14 @@ def scan_sparse(
     """Search sparse points, given by rows and by columns; `sizes` holds each one's Σ|x|ᵖ.
 
     Σ|x − q|ᵖ is Σ|x|ᵖ + Σ|q|ᵖ corrected on the shared columns. That sum cancels, so it only
-    screens, less a margin for its rounding. `pairs` is scratch space for `_align`.
+    screens: a point gets its exact distance unless, with a margin for rounding on both sides, k
+    others are nearer. `pairs` is scratch space for `_align`.
     """
     values, rows, edges = columns
     places, width = keys.shape[1], pairs.shape[1]
-    kept = 1 - 1e-15 * (width + 1000) * p
-    shared = np.zeros(sizes.size)
+    margin = 1e-15 * (width + 1000) * p
+    shared, bounds = np.zeros(sizes.size), np.empty(sizes.size)
+    passed = np.empty(sizes.size, np.int32)
     for query in range(len(keys)):
         own = 0.0
         for entry in range(queries[2][query], queries[2][query + 1] if p < np.inf else 0):
@@ -181,14 +186,20 @@ def scan_sparse(
                 x = item(values, at)
                 change = -2 * x * q if p == 2 else _power(x - q, p) - _power(x, p) - size
                 shared[np.uint32(item(rows, at))] += change
-        limit = np.inf
+        limit, count, first = np.inf, 0, query * places
         for row in range(sizes.size):
-            bound = (sizes[row] + own) * kept + shared[row]
-            shared[row] = 0.0
+            both, change, shared[row] = sizes[row] + own, shared[row], 0.0
+            bound = both * (1 - margin) + change
             if not limit < bound < np.inf:
-                count = _align(queries, query, points, row, pairs)
-                key = distance_key(pairs, 0, pairs, width, count, p, keys[query, k - 1])
-                offer(keys, ids, query * places, k, key, row)
-                if p < np.inf:
-                    worst = keys[query, k - 1]
-                    limit = (worst if p == 2 else _power(worst, p)) + 1e-300
+                passed[count], bounds[count], count = row, bound, count + 1
+                most = both * (1 + margin) + change
+                if most >= 0:
+                    offer(keys, ids, first, k, most, row)
+                    limit = keys[query, k - 1] + 1e-300
+        for place in range(places):
+            keys[query, place], ids[query, place] = np.inf, VACANT
+        for at in range(count):
+            if not limit < bounds[at] < np.inf:
+                length = _align(queries, query, points, passed[at], pairs)
+                key = distance_key(pairs, 0, pairs, width, length, p, keys[query, k - 1])
+                offer(keys, ids, first, k, key, passed[at])
