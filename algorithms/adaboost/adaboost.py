@@ -114,8 +114,8 @@ class AdaBoostClassifier(Classifier):
             {"estimator_params": base.params_for(features)} if base else category_params(features)
         )
 
-    def _rows(self, X: Any) -> Matrix:
-        X = super()._rows(X)
+    def _asked(self, X: Any) -> Any:
+        X = super()._asked(X)
         if isinstance(self._committee, ClassifierCommittee):
             return self._committee.members[0]._rows(X)
         return X

@@ -68,7 +68,6 @@ _SMALL_TABLE = 2000
 _MOST_REPEATS = 20
 _MIN_HESSIAN, _MIN_CATEGORY, _CATEGORY_L2 = 1e-3, 10, 10.0
 _LARGEST_TARGET = 1e100
-_SCORES_AT_ONCE = 1 << 14
 _TREES_SHOWN, _NODES_SHOWN = 10, 255
 
 
@@ -87,6 +86,7 @@ class GradientBoosting(Supervised):
     """All that the classifier and the regressor share."""
 
     accepts_nan: ClassVar[bool] = True
+    answers_in_blocks: ClassVar[bool] = True
 
     n_estimators: int | None = param(
         None,
@@ -277,20 +277,6 @@ class GradientBoostingClassifier(Classifier, GradientBoosting):
 
     def _strata(self, y: Array) -> Array:
         return y
-
-    def predict(self, X: Any) -> Array:
-        X = self._rows(X)
-        labels = np.empty(X.shape[0], self.classes_.dtype)
-        step = max(_SCORES_AT_ONCE // self.classes_.size, 256)
-
-        def fill(start: int, stop: int) -> None:
-            # A few rows at a time, for the probabilities of them all would take far more memory.
-            for first in range(start, stop, step):
-                own = slice(first, min(first + step, stop))
-                labels[own] = self.classes_[self.answer(X[own]).predictions]
-
-        run_blocks(fill, labels.size, grain=step // 2)
-        return labels
 
     def answer(self, X: Matrix) -> Answer:
         scores, n_rows = self.forest_.sums(X, self.baseline_), X.shape[0]

@@ -1,7 +1,7 @@
 """What linear classifiers share: scores w·x + b, their explanation, description and saving."""
 
 from dataclasses import dataclass
-from typing import Any, NamedTuple
+from typing import ClassVar, NamedTuple
 
 import numpy as np
 from scipy import sparse
@@ -39,16 +39,26 @@ def column_moments(X: Matrix, weights: Array | None) -> Moments:
     rows, first = as_rows(X), 0 if weights is None else int(weights.argmax())
     shares = NOTHING if weights is None else weights / weights[first]
     mass = n if weights is None else shares.sum()
-    shift = X[first : first + 1].toarray()[0] if sparse.issparse(X) else X[first]
-    parts = run_blocks(shifted_sums, n, rows, shares, shift, grain=row_grain(X))
+    if sparse.issparse(X):
+        shift, own = np.zeros(width), slice(*X.indptr[first : first + 2])
+        shift[X.indices[own]] = X.data[own]
+    else:
+        shift = X[first]
+    sums, *others = run_blocks(shifted_sums, n, rows, shares, shift, grain=row_grain(X))
     with np.errstate(over="ignore", invalid="ignore"):
-        stored, offsets, squares = sum(parts[1:], parts[0])[:, :width] / mass
+        for other in others:
+            sums += other
+        sums /= mass
+        stored, offsets, squares = sums[:, :width]
         if sparse.issparse(X):
-            absent = np.where(stored < 1 - 1e-12, 1 - stored, 0.0)
-            offsets, squares = offsets - absent * shift, squares + absent * shift * shift
+            moved = X.indices[own]
+            absent = np.where(stored[moved] < 1 - 1e-12, 1 - stored[moved], 0.0) * shift[moved]
+            offsets[moved] -= absent
+            squares[moved] += absent * shift[moved]
     if not np.isfinite(squares).all():
         raise ValueError("Some features are so large that their squares overflow; scale them down.")
-    return Moments(shift + offsets, np.sqrt(np.maximum(squares - offsets * offsets, 0.0)))
+    squares -= np.square(offsets, out=stored)
+    return Moments(shift + offsets, np.sqrt(np.maximum(squares, 0.0, out=squares)))
 
 
 @dataclass(frozen=True)
@@ -144,6 +154,8 @@ class Hyperplanes:
 class LinearClassifier(Classifier):
     """A classifier whose `_fit` leaves `Hyperplanes` in `planes_`."""
 
+    answers_in_blocks: ClassVar[bool] = True
+
     @property
     def gives_scores(self) -> bool:
         return True
@@ -156,10 +168,8 @@ class LinearClassifier(Classifier):
     def intercept_(self) -> Array:
         return self.planes_.intercept
 
-    def predict(self, X: Any) -> Array:
-        rows = self._rows(X)
-        labels: Array = self.classes_[self.planes_.labels(rows)]
-        return labels
+    def _positions(self, X: Matrix) -> Array:
+        return self.planes_.labels(X)
 
     def answer(self, X: Matrix) -> Answer:
         return self.planes_.answer(X, probabilities=self.gives_probabilities)

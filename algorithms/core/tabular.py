@@ -5,8 +5,8 @@ matrix that is already in the kernels' form, which is how the service calls them
 """
 
 from abc import abstractmethod
-from collections.abc import Sequence
-from typing import Any, ClassVar, NamedTuple, Self
+from collections.abc import Callable, Sequence
+from typing import Any, ClassVar, NamedTuple, Self, cast
 
 import numpy as np
 from scipy import sparse
@@ -23,6 +23,11 @@ from algorithms.core.names import Feature, Names
 from algorithms.core.saved import Saved, require
 from algorithms.core.threads import run_blocks
 
+#: So many values, and the results of so many rows, stay in the processor's cache.
+_BLOCK_VALUES, _BLOCK_ROWS = 1 << 17, 1 << 13
+#: Whole labels smaller than this are found by counting, not by sorting.
+_COUNTED_LABELS = 1 << 16
+
 
 class Answer(NamedTuple):
     """All that a model says of some rows, from one pass."""
@@ -36,10 +41,30 @@ class Answer(NamedTuple):
     log_density: Array | None = None
 
 
+def _dense_form(X: Any) -> Array:
+    if type(X) is np.ndarray and X.dtype == np.float64 and X.flags.carray:
+        return X
+    X = np.asarray(X)
+    copy, length = np.empty(X.shape), _block_rows(X)
+
+    def fill(start: int, stop: int) -> None:
+        # A block at a time, or columns that lie apart would each sweep the whole copy.
+        for first in range(start, stop, length):
+            own = slice(first, min(first + length, stop))
+            copy[own] = X[own]
+
+    run_blocks(fill, len(X), grain=2 * length)
+    return copy
+
+
+def _block_rows(X: Array) -> int:
+    return max(_BLOCK_VALUES * len(X) // max(X.size, 1), 16)
+
+
 def kernel_form(X: Matrix) -> Matrix:
     """The one layout of a dense matrix, and of a sparse one, that kernels are compiled for."""
     if not sparse.issparse(X):
-        return plain(X)
+        return _dense_form(X)
     X = sparse.csr_array(X, dtype=np.float64)
     if not X.has_canonical_format:
         X = X.copy()
@@ -51,18 +76,44 @@ def kernel_form(X: Matrix) -> Matrix:
     return X
 
 
-def _is_finite_column(y: Any, n_rows: int) -> bool:
-    numeric = type(y) is np.ndarray and y.shape == (n_rows,) and y.dtype.kind in "iubf"
-    return numeric and (y.dtype.kind != "f" or bool(np.isfinite(y).all()))
+def _is_finite_column(y: Any, n_rows: int, kinds: str) -> bool:
+    known = type(y) is np.ndarray and y.shape == (n_rows,) and y.dtype.kind in kinds
+    return known and (y.dtype.kind != "f" or bool(np.isfinite(y).all()))
+
+
+def _label_positions(y: Array) -> tuple[Array, Array]:
+    """The distinct labels in order, and each row's position among them."""
+    positions: Array
+    if y.dtype.kind in "iubf":
+        low, high = int(y.min()), int(y.max())
+        if -_COUNTED_LABELS < low <= high < _COUNTED_LABELS:
+            codes = y.astype(np.intp, copy=False)
+            if y.dtype.kind != "f" or (codes == y).all():
+                codes = codes - low if low else codes
+                seen = np.bincount(codes) > 0
+                labels = (seen.nonzero()[0] + low).astype(y.dtype)
+                return labels, (seen.cumsum(dtype=np.int32) - 1)[codes]
+    elif y.dtype == object and isinstance(y[0], str):
+        names = set(listed := y.tolist())
+        if all(isinstance(name, str) for name in names):
+            places = {name: place for place, name in enumerate(sorted(names))}
+            positions = np.fromiter(map(places.__getitem__, listed), np.int32, y.size)
+            return np.array(list(places), object), positions
+    if y.dtype.kind != "U":
+        check_classification_targets(y)
+    labels, positions = np.unique(y, return_inverse=True)
+    return labels, positions.astype(np.int32)
 
 
 def checked_weights(sample_weight: Any, n_rows: int) -> Array | None:
     """Row weights as float64, refused if they could not stand for counts."""
     if sample_weight is None:
         return None
-    weights: Array = check_array(
-        sample_weight, ensure_2d=False, dtype=np.float64, input_name="sample_weight"
-    )
+    weights = sample_weight
+    if not _is_finite_column(weights, n_rows, "iubf"):
+        weights = check_array(
+            weights, ensure_2d=False, dtype=np.float64, input_name="sample_weight"
+        )
     if weights.shape != (n_rows,):
         raise ValueError(f"sample_weight has shape {weights.shape}, but there are {n_rows} rows.")
     if weights.min() < 0:
@@ -75,6 +126,8 @@ def checked_weights(sample_weight: Any, n_rows: int) -> Array | None:
 class TableEstimator(Estimator):
     accepts_nan: ClassVar[bool] = False
     accepts_sparse: ClassVar[bool] = True
+    #: Whether `answer` is as quick on a small block of rows, on one thread, as on a large one.
+    answers_in_blocks: ClassVar[bool] = False
 
     @abstractmethod
     def answer(self, X: Matrix) -> Answer:
@@ -107,20 +160,18 @@ class TableEstimator(Estimator):
             if reset:
                 self.n_features_in_: int = data[0].shape[1]
             return data if len(data) > 1 else data[0]
-        options |= {"accept_sparse": self.accepts_sparse and "csr", "dtype": np.float64}
-        return validate_data(
-            self, *data, reset=reset, ensure_all_finite=False, order="C", **options
-        )
+        options |= {"accept_sparse": self.accepts_sparse and "csr", "ensure_all_finite": False}
+        return validate_data(self, *data, reset=reset, dtype=[np.float64, np.float32], **options)
 
     def _is_ready(self, X: Any, *targets: Any) -> bool:
-        known = type(X) is np.ndarray or (self.accepts_sparse and type(X) is sparse.csr_array)
+        by_rows = type(X) in (sparse.csr_array, sparse.csr_matrix)
         return (
-            known
-            and X.dtype == np.float64
+            (type(X) is np.ndarray or (self.accepts_sparse and by_rows))
+            and X.dtype.kind in "iubf"
             and X.ndim == 2
             and 0 not in X.shape
             and not hasattr(self, "feature_names_in_")
-            and all(_is_finite_column(y, X.shape[0]) for y in targets)
+            and all(_is_finite_column(y, X.shape[0], "iubfU") for y in targets)
         )
 
     def _finite(self, X: Matrix) -> Matrix:
@@ -133,11 +184,32 @@ class TableEstimator(Estimator):
             raise ValueError(f"Input X contains NaN, which {type(self).__name__} cannot use.")
         return X
 
-    def _rows(self, X: Any) -> Matrix:
-        """Check rows that a fitted estimator is asked about."""
+    def _asked(self, X: Any) -> Any:
         if not self.__sklearn_is_fitted__():
             check_is_fitted(self)  # for its error
-        return self._finite(self._validated(X, reset=False))
+        return self._validated(X, reset=False)
+
+    def _rows(self, X: Any) -> Matrix:
+        """Check rows that a fitted estimator is asked about."""
+        return self._finite(self._asked(X))
+
+    def _for_rows(self, X: Any, result: Callable[[Matrix], Any]) -> Array:
+        """`result` of the checked rows. Where it can, a long table is converted, checked and
+        answered a block at a time, which reads it once and needs no copy of it."""
+        X = self._asked(X)
+        in_blocks = self.answers_in_blocks and isinstance(X, np.ndarray)
+        if not in_blocks or len(X) <= 4 * (length := min(_block_rows(X), _BLOCK_ROWS)):
+            return cast(Array, result(self._finite(X)))
+        sample = result(self._finite(X[:1]))
+        whole = np.empty((len(X), *sample.shape[1:]), sample.dtype)
+
+        def fill(start: int, stop: int) -> None:
+            for first in range(start, stop, length):
+                own = slice(first, min(first + length, stop))
+                whole[own] = result(self._finite(X[own]))
+
+        run_blocks(fill, len(X), grain=length)
+        return whole
 
     def _training_rows(self, X: Any, sample_weight: Any) -> tuple[Matrix, Array | None]:
         """Check the parameters and the input of a fit that has no target."""
@@ -189,33 +261,26 @@ class Classifier(ClassifierMixin, Supervised):  # type: ignore[misc]
         return False
 
     def predict(self, X: Any) -> Array:
-        positions = self.answer(self._rows(X)).predictions
-        labels: Array = self.classes_[positions]
-        return labels
+        return self._for_rows(X, lambda rows: self.classes_.take(self._positions(rows)))
+
+    def _positions(self, X: Matrix) -> Array:
+        """The predictions of `answer`, for a model that finds them faster alone."""
+        return self.answer(X).predictions
 
     @available_if(lambda self: self.gives_probabilities)  # type: ignore[untyped-decorator]
     def predict_proba(self, X: Any) -> Array | None:
-        return self.answer(self._rows(X)).probabilities
+        return self._for_rows(X, lambda rows: self.answer(rows).probabilities)
 
     @available_if(lambda self: self.gives_scores)  # type: ignore[untyped-decorator]
     def decision_function(self, X: Any) -> Array | None:
-        return self.answer(self._rows(X)).scores
+        return self._for_rows(X, lambda rows: self.answer(rows).scores)
 
     def _target(self, y: Array) -> Array:
         self.classes_: Array
-        positions: Array
-        if y.dtype.kind in "iub" and 0 <= y.min() <= y.max() < 1 << 16:
-            # Counting finds small whole labels many times faster than sorting does.
-            codes = y.astype(np.intp, copy=False)
-            seen = np.bincount(codes) > 0
-            self.classes_ = np.flatnonzero(seen).astype(y.dtype)
-            positions = (np.cumsum(seen, dtype=np.int32) - 1)[codes]
-        else:
-            check_classification_targets(y)
-            self.classes_, positions = np.unique(y, return_inverse=True)
+        self.classes_, positions = _label_positions(y)
         if self.classes_.size < 2:
             raise ValueError("A classifier needs two classes or more, and y holds only one class.")
-        return positions.astype(np.int32, copy=False)
+        return positions
 
     def _save_inputs(self) -> Json:
         return super()._save_inputs() | {"classes": self.classes_.tolist()}
@@ -232,7 +297,7 @@ class Regressor(RegressorMixin, Supervised):  # type: ignore[misc]
     task: ClassVar[Task] = "regression"
 
     def predict(self, X: Any) -> Array:
-        return self.answer(self._rows(X)).predictions
+        return self._for_rows(X, lambda rows: self.answer(rows).predictions)
 
     def _target(self, y: Array) -> Array:
         return plain(y)

@@ -57,6 +57,7 @@ class NaiveBayes(Classifier):
         variants=({"numbers": "categorical"}, {"numbers": "bernoulli", "alpha": 0.0}),
     )
     accepts_nan: ClassVar[bool] = True
+    answers_in_blocks: ClassVar[bool] = True
 
     alpha: float = param(
         1.0,
@@ -186,6 +187,9 @@ class NaiveBayes(Classifier):
         return Answer(
             labels, probabilities, joint[:, 1] - joint[:, 0] if joint.shape[1] == 2 else joint
         )
+
+    def _positions(self, X: Matrix) -> Array:
+        return self._joint.labels(X)
 
     def predict_joint_log_proba(self, X: Any) -> Any:
         """log P(x, c), less the multinomial coefficient, which is the same for every class."""

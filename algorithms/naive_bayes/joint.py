@@ -24,7 +24,8 @@ IMPOSSIBLE = 1e-300
 _FEW_COLUMNS = 256
 # Adding a larger term and taking it away again would cost too many digits.
 _LARGEST_FOLDED = 1e4
-_THREAD_CELLS = 100_000
+_THREAD_CELLS = 200_000
+_NO_FIGURES = np.empty((0, 0)), np.empty((0, 0)), np.empty(0)
 
 
 class _Zeros(NamedTuple):
@@ -79,16 +80,22 @@ class Joint:
     def answer(self, X: Matrix) -> Answer:
         """The scores are log P(x, c), for every class."""
         n, k = X.shape[0], self.log_prior.size
+        joint, probabilities, log_density = np.empty((n, k)), np.empty((n, k)), np.empty(n)
+        labels = self.labels(X, (joint, probabilities, log_density))
+        return Answer(labels, probabilities, joint, log_density)
+
+    def labels(self, X: Matrix, figures: tuple[Array, Array, Array] = _NO_FIGURES) -> Array:
+        """Each row's most probable class. `figures` is room for the rest of an answer."""
+        n, labels = X.shape[0], np.empty(X.shape[0], np.int64)
         zeros = self._dense if isinstance(X, np.ndarray) else self._sparse
-        labels, log_density = np.empty(n, np.int64), np.empty(n)
-        joint, probabilities = np.empty((n, k)), np.empty((n, k))
-        arguments = as_rows(X), *self._model, *zeros, labels, joint, probabilities, log_density
+        arguments = as_rows(X), *self._model, *zeros, labels, *figures
         if n == 1:
             kernels.classify(0, 1, *arguments)
         else:
-            row_cost = (X.size // max(n, 1) + 16) * (1 + k // LANES)
+            cells = X.size * (1 if isinstance(X, np.ndarray) else 4) // max(n, 1)
+            row_cost = (cells + 16) * (1 + self.log_prior.size // LANES)
             run_blocks(kernels.classify, n, *arguments, grain=_THREAD_CELLS // row_cost)
-        return Answer(labels, probabilities, joint, log_density)
+        return labels
 
     def contributions(self, X: Matrix, classes: Array) -> tuple[Array, Matrix]:
         """log P(x, c) for each row's class c, as a base and a term for each feature."""

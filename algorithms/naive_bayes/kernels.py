@@ -13,8 +13,9 @@ from typing import Any
 
 import numpy as np
 
+from algorithms.core.alignment import aligned
 from algorithms.core.arrays import Array
-from algorithms.core.intrinsics import prefetch
+from algorithms.core.intrinsics import prefetch, wide_vectors
 from algorithms.core.jit import bare, exact_kernel, inline
 from algorithms.core.rows import LANES, Rows, extent, padded
 from algorithms.core.simd import fma, item, lane, load, load_first, minimum, select, splat, store
@@ -136,6 +137,20 @@ def tally_gaussians(
 
 
 @inline
+def _curve(curves: Array, place: Any, n: int, k: int) -> tuple[_Classes, _Classes, _Classes]:
+    at = 3 * place * n + k
+    return load(curves, at), load(curves, at + n), load(curves, at + 2 * n)
+
+
+@inline
+def _log_density(x: float, curve: Any) -> _Classes:
+    mean, sharpness, peak = curve
+    z = (x - mean) * sharpness
+    density: _Classes = peak - minimum(z * z, _LARGEST)
+    return density
+
+
+@inline
 def _term(
     plan: Array, levels: Array, curves: Array, log_p: Array, n: int, column: int, x: float, k: int
 ) -> _Classes:
@@ -144,9 +159,7 @@ def _term(
     if x != x:
         term: _Classes = splat(0.0)
     elif kind == GAUSSIAN:
-        at = 3 * place * n + k
-        z = (x - load(curves, at)) * load(curves, at + n)
-        term = load(curves, at + 2 * n) - minimum(z * z, _LARGEST)
+        term = _log_density(x, _curve(curves, place, n, k))
     elif kind == MULTINOMIAL:
         term = load(log_p, place * n + k) * min(max(x, -_LARGEST), _LARGEST)
     else:
@@ -194,29 +207,41 @@ def _score(
     Sums start from `base`. The absent cells of a sparse row are zeros: their terms are in `base`
     already for the columns that are `folded`, and are added one by one for those `visited`.
     """
-    values, columns, edges, _ = rows
+    wide_vectors()
+    values, columns, edges, width = rows
     n = base.size
     for b in range(count):
         begin, end = extent(rows, first + b)
         for k in range(0, n, LANES):
             total = load_first(base, k, n - k)
-            if edges.size:
-                for at in range(begin, end):
-                    column = item(columns, at)
-                    total += _term(plan, levels, curves, log_p, n, column, item(values, at), k)
-                    if item(folded, column):
-                        total -= _term(plan, levels, curves, log_p, n, column, 0.0, k)
-                at = begin
-                for position in range(visited.size):
-                    column = item(visited, position)
-                    while at < end and item(columns, at) < column:
-                        at += 1
-                    if at == end or item(columns, at) != column:
-                        total += _term(plan, levels, curves, log_p, n, column, 0.0, k)
-            else:
-                for at in range(begin, end):
-                    total += _term(plan, levels, curves, log_p, n, at - begin, item(values, at), k)
+            for at in range(begin, end if edges.size else begin):
+                column = item(columns, at)
+                total += _term(plan, levels, curves, log_p, n, column, item(values, at), k)
+                if item(folded, column):
+                    total -= _term(plan, levels, curves, log_p, n, column, 0.0, k)
+            at = begin
+            for position in range(visited.size):
+                column = item(visited, position)
+                while at < end and item(columns, at) < column:
+                    at += 1
+                if at == end or item(columns, at) != column:
+                    total += _term(plan, levels, curves, log_p, n, column, 0.0, k)
             store(block, b * stride + k, total)
+    # Dense rows go a column at a time, so that no sum waits for the one before.
+    for column in range(0 if edges.size else width):
+        cell = first * width + column
+        for k in range(0, n, LANES):
+            if item(plan, 3 * column) == GAUSSIAN:
+                curve = _curve(curves, item(plan, 3 * column + 1), n, k)
+                for b in range(count):
+                    x, at = item(values, cell + b * width), b * stride + k
+                    if x == x:
+                        store(block, at, load(block, at) + _log_density(x, curve))
+                continue
+            for b in range(count):
+                x, at = item(values, cell + b * width), b * stride + k
+                term = _term(plan, levels, curves, log_p, n, column, x, k)
+                store(block, at, load(block, at) + term)
 
 
 @exact_kernel
@@ -236,12 +261,14 @@ def classify(
     probabilities: Array,
     log_density: Array,
 ) -> None:
-    """Fill in each row's best class, log P(x, class), P(class | x) and log P(x)."""
+    """Fill in each row's best class and, unless they are empty, log P(x, class), P(class | x) and
+    log P(x)."""
+    wide_vectors()
     n = base.size
     # `softmax` needs two classes, so a lone component gets an impossible rival.
     outputs = max(n, 2)
     stride, length = padded(outputs), min(_BLOCK, stop - start)
-    block, tops, sums = np.empty(length * stride), np.empty(length), np.empty(length)
+    block, tops, sums = aligned(length * stride), np.empty(length), np.empty(length)
     for first in range(start, stop, _BLOCK):
         count = min(_BLOCK, stop - first)
         _score(
@@ -250,10 +277,12 @@ def classify(
         for b in range(count):
             if n == 1:
                 block[b * stride + 1] = -np.inf
-            for k in range(n):
+            for k in range(n if joint.size else 0):
                 joint[first + b, k] = item(block, b * stride + k)
             top = top_score(block, b * stride, outputs)
             labels[first + b] = position_of(top, block, b * stride, outputs)
+        if not joint.size:
+            continue
         softmax(block, count, outputs, tops, sums)
         for b in range(count):
             for k in range(n):

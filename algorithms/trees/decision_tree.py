@@ -75,6 +75,7 @@ class DecisionTree(Supervised):
     """After a fit, `tree_` is a `Forest` of one tree and `alpha_` is the α that pruned it."""
 
     accepts_nan: ClassVar[bool] = True
+    answers_in_blocks: ClassVar[bool] = True
 
     method: Literal["id3", "c45", "cart"] = param(
         "cart",

@@ -3,7 +3,7 @@ import polars as pl
 import pytest
 from scipy import sparse
 
-from algorithms import DecisionTreeRegressor, LogisticRegression
+from algorithms import DecisionTreeClassifier, DecisionTreeRegressor, LogisticRegression
 from algorithms.core.finite import non_finite
 
 X = np.random.default_rng(0).normal(size=(20, 3))
@@ -38,3 +38,38 @@ def test_column_names_are_missed_in_prediction_and_forgotten_by_a_new_fit():
     with pytest.warns(UserWarning, match="does not have valid feature names"):
         model.predict(X)
     assert not hasattr(model.fit(X, Y), "feature_names_in_")
+
+
+@pytest.mark.parametrize(
+    "labels",
+    [
+        np.array([-1, 1, 5], np.int8),
+        np.array([-128, 0, 127], np.int8),
+        np.array([3, 200, 255], np.uint8),
+        np.array([-2.0, 0.0, 7.0], np.float32),
+        np.array([0, 5, 2**40]),
+        np.array(["B", "a", "é"]),
+        np.array(["B", "a", "é"], object),
+    ],
+)
+def test_labels_of_any_type_are_ordered_and_come_back_in_that_type(labels):
+    y = labels[[2, 0, 1, 1, 2, 0]]
+    model = DecisionTreeClassifier(alpha=0).fit(X[:6], y)
+    np.testing.assert_array_equal(model.classes_, labels, strict=True)
+    np.testing.assert_array_equal(model.predict(X[:6]), y, strict=True)
+
+
+@pytest.mark.parametrize(
+    "form", [np.asarray, np.asfortranarray, np.float32, np.int16, lambda X: X.astype(">f8")]
+)
+def test_a_long_table_of_any_layout_is_answered_and_checked_in_every_block(form):
+    long = np.random.default_rng(1).integers(-3, 4, (100_001, 3)).astype(float)
+    y = long[:, 0] + np.arange(len(long)) % 2 > 0
+    model, other = (LogisticRegression().fit(rows, y) for rows in (long, form(long)))
+    np.testing.assert_array_equal(other.coef_, model.coef_)
+    whole = model.answer(long)
+    np.testing.assert_array_equal(model.predict(form(long)), whole.predictions)
+    np.testing.assert_array_equal(model.predict_proba(form(long)), whole.probabilities)
+    long[-1, -1] = np.nan
+    with pytest.raises(ValueError, match="contains NaN"):
+        model.predict(long)
