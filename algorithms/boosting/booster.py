@@ -1,7 +1,8 @@
 """Forward stagewise fitting: add trees to a model, one round at a time."""
 
-from collections.abc import Callable
+from collections.abc import Callable, Sequence
 from dataclasses import dataclass, field, replace
+from functools import partial
 
 import numpy as np
 
@@ -12,7 +13,7 @@ from algorithms.boosting.loss_kernels import add_leaves
 from algorithms.boosting.losses import ROWS_FOR_A_THREAD, Loss
 from algorithms.core.arrays import Array
 from algorithms.core.progress import StopReason, report
-from algorithms.core.threads import run_blocks, run_each
+from algorithms.core.threads import Item, Result, run_blocks, run_each
 
 #: A total loss beyond this would soon overflow.
 _DIVERGED = 1e250
@@ -50,8 +51,24 @@ class Plan:
             seed,
         )
         self.is_random = rules.row_share < 1 or rules.feature_share < 1
-        self.trees_at_once, team = plan_threads(bins, n_outputs)
-        self.idle_growers = [Grower(bins, rules, team) for _ in range(self.trees_at_once)]
+        self.side_by_side, team = plan_threads(bins, n_outputs)
+        self._new_grower = partial(Grower, bins, rules, team)
+        self._idle_growers: list[Grower] = []
+
+    def each(self, function: Callable[[Item], Result], items: Sequence[Item]) -> list[Result]:
+        """Call a function that grows trees, on threads if they are grown side by side."""
+        threaded = self.side_by_side and len(items) > 1
+        return run_each(function, items) if threaded else list(map(function, items))
+
+    def with_grower(self, fit: Callable[..., Array], *arguments: int) -> Array:
+        """Call `fit(grower, *arguments)` with a grower that no other thread is using."""
+        try:
+            grower = self._idle_growers.pop()
+        except IndexError:
+            grower = self._new_grower()
+        tree = fit(grower, *arguments)
+        self._idle_growers.append(grower)
+        return tree
 
 
 class Booster:
@@ -77,13 +94,9 @@ class Booster:
 
         def new_tree(output: int) -> Array:
             report(progress)
-            grower = plan.idle_growers.pop()
-            tree = self._fit_tree(grower, output, seed + (output << 32))
-            plan.idle_growers.append(grower)
-            return tree
+            return plan.with_grower(self._fit_tree, output, seed + (output << 32))
 
-        each = run_each if plan.trees_at_once > 1 else map
-        trees = list(each(new_tree, range(plan.n_outputs)))
+        trees = plan.each(new_tree, range(plan.n_outputs))
         trained, self.held_out_loss = self._loss.totals(self._scores, self._held_out)
         if not trained < _DIVERGED:
             raise ValueError("Boosting diverged; lower learning_rate.")

@@ -27,14 +27,14 @@ def _cells(bins: Bins) -> int:
     return bins.by_row.size + bins.row_slots.size
 
 
-def plan_threads(bins: Bins, n_outputs: int) -> tuple[int, int]:
-    """How many of a round's trees to grow at once, and on how many threads each."""
+def plan_threads(bins: Bins, n_outputs: int) -> tuple[bool, int]:
+    """Whether to grow a round's trees side by side, and on how many threads each."""
     work = _cells(bins) + _CELLS_A_SLOT * int(bins.slots[-1])
     team = min(max(work // _CELLS_FOR_A_THREAD, 1), thread_count())
     # A tree to each thread wastes no time on waiting, if there are trees enough to go round.
-    if work > _CELLS_TO_HAND_OVER and n_outputs >= 2 * team:
-        return min(n_outputs, thread_count()), 1
-    return 1, team
+    if work > _CELLS_TO_HAND_OVER and (team == 1 or n_outputs >= 2 * team):
+        return True, 1
+    return False, team
 
 
 class Grower:

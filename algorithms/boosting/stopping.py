@@ -6,6 +6,7 @@ several parts are held out in turn where need be, and the chosen rounds are fitt
 
 import math
 from dataclasses import dataclass, replace
+from operator import methodcaller
 
 import numpy as np
 
@@ -32,7 +33,7 @@ class EarlyStopping:
         refit = len(parts) > 1 or np.count_nonzero(weights) <= _MOST_ROWS_TO_REFIT
         searching = len(parts) / (len(parts) + refit)
         with portion(0, searching):
-            model = self._search([Booster(plan, weights - part, part) for part in parts])
+            model = self._search(plan, [Booster(plan, weights - part, part) for part in parts])
         if not refit:
             return model
         n_rounds, reason = len(model.rounds), model.stop_reason
@@ -58,14 +59,19 @@ class EarlyStopping:
             )
         return [weights * (part_of == part) for part in filled]
 
-    def _search(self, boosters: list[Booster]) -> Additive:
+    def _search(self, plan: Plan, boosters: list[Booster]) -> Additive:
         """Advance the boosters in step; return the first one's model at their best round."""
         best, lowest, last_gain, to_beat = 1, np.inf, 0, np.inf
         model = boosters[0].model
         reason: StopReason = "max_iter"
         for done in range(1, self.most_rounds + 1):
-            for booster in boosters:
-                booster.advance((done - 1) / self.most_rounds)
+            advance = methodcaller("advance", (done - 1) / self.most_rounds)
+            # The threads go to the boosters or to each one's trees, whichever are more.
+            if len(boosters) > plan.n_outputs:
+                plan.each(advance, boosters)
+            else:
+                for booster in boosters:
+                    advance(booster)
             report(done / self.most_rounds, model.history[-1])
             loss = sum(booster.held_out_loss for booster in boosters)
             if loss < lowest:
