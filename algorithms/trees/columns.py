@@ -118,18 +118,19 @@ def _sort_sparse(X: Matrix, rows: Array | None, runs: Array, n_values: Array) ->
 
 
 def visit_runs(
-    kernel: Callable[..., None], runs: Array, scratch: Callable[[], Any], *arguments: Any
+    kernel: Callable[..., None], runs: Array, scratch: Callable[[], Any], entries: Array, *more: Any
 ) -> None:
-    """Call `kernel(first, last, runs, scratch(), *arguments)` in parallel, on equal shares."""
-    work = (runs["length"] + _RUN_COST).cumsum()
-    n_shares = min(4 * thread_count(), work[-1] // _ENTRIES_FOR_A_THREAD)
+    """Call `kernel(first, last, runs, scratch(), entries, *more)` in parallel, on equal shares."""
+    n_shares = (entries.size + _RUN_COST * runs.size) // _ENTRIES_FOR_A_THREAD
+    if n_shares >= 2:  # That was only a bound, since leaves' entries belong to no run.
+        work = (runs["length"] + _RUN_COST).cumsum()
+        n_shares = min(4 * thread_count(), work[-1] // _ENTRIES_FOR_A_THREAD)
     if n_shares < 2:
-        kernel(0, runs.size, runs, scratch(), *arguments)
+        kernel(0, runs.size, runs, scratch(), entries, *more)
         return
     inner = work.searchsorted(np.arange(1, n_shares) * (work[-1] / n_shares), "right").tolist()
-    run_each(
-        lambda share: kernel(*share, runs, scratch(), *arguments), pairwise([0, *inner, runs.size])
-    )
+    shares = pairwise([0, *inner, runs.size])
+    run_each(lambda share: kernel(*share, runs, scratch(), entries, *more), shares)
 
 
 def deal(
@@ -141,8 +142,8 @@ def deal(
     """
     entries, has_ties = columns.entries, columns.has_ties
     n_open = np.zeros(is_open.size + 1, np.int64)
-    is_open.cumsum(out=n_open[1:])
-    spare, shared = partial(np.empty, runs["length"].max(), np.uint32), True
+    np.add.accumulate(is_open, dtype=np.int64, out=n_open[1:])
+    spare, shared = partial(np.empty, node_of.size, np.uint32), True
     while shared and runs.size:
         n_left, halves = np.empty(runs.size, np.int32), np.empty(2 * runs.size, RUN)
         visit_runs(halve, runs, spare, entries, has_ties, node_of, first_node, n_open, n_left)

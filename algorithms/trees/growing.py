@@ -3,7 +3,7 @@
 from dataclasses import dataclass
 from functools import partial
 from itertools import count
-from typing import NamedTuple
+from typing import NamedTuple, cast
 
 import numpy as np
 
@@ -63,7 +63,7 @@ def grow(columns: Columns, y: Array, weights: Array | None, rule: Rule) -> Grown
         del columns.entries
     tree = _assemble(columns, rule, levels, _joined(splits), _joined(members))
     loss = np.concatenate([level.loss for level in levels])
-    return Grown(tree, loss, leaves, _history(levels, splits))
+    return Grown(tree, loss, leaves, _history(tree, loss, [level.first for level in levels]))
 
 
 def _grow_levels(
@@ -81,7 +81,7 @@ def _grow_levels(
         levels.append(level)
         splits.append(np.zeros(level.loss.size, SPLIT))
         is_open = (level.loss > rule.tolerated_loss) & (level.n_rows >= rule.min_split)
-        if depth == rule.max_depth or not is_open.any():
+        if depth == rule.max_depth or not np.count_nonzero(is_open):
             break
         if depth:
             runs = deal(columns, runs, node_of, level.first, is_open, level.n_rows)
@@ -96,7 +96,8 @@ def _grow_levels(
         if not n_children:
             break
         rows = rows[:n_rows]
-        members.append(listed[:n_listed].copy())
+        if n_listed:
+            members.append(listed[:n_listed].copy())
         level = _summary(examples, rows, node_of, level.first + level.loss.size, n_children)
         report(1 - n_rows / node_of.size)
     return levels, splits, members
@@ -150,7 +151,8 @@ def _search(
         space = partial(subset_scratch, n_groups.max(), examples.width)
         branches = np.empty(slots[-1], np.int32)
         visit_runs(search_subsets, runs, space, *shared, rule.multiway, candidates, slots, branches)
-    winners = np.full(level.loss.size, -1)
+    winners = np.empty(level.loss.size, np.int64)
+    winners.fill(-1)
     choose(runs, candidates, n_codes, examples, level, rule.by_ratio, rule.epsilon, winners)
     return _Found(winners, candidates, slots, branches)
 
@@ -160,12 +162,11 @@ def _joined(records: list[Array]) -> Array:
     return np.frombuffer(bytearray().join(part.data for part in records), records[0].dtype)
 
 
-def _history(levels: list[Level], splits: list[Array]) -> list[float]:
-    history, in_leaves = [], 0.0
-    for level, made in zip(levels, splits, strict=True):
-        history.append(float((in_leaves + level.loss.sum()) / levels[0].weight[0]))
-        in_leaves += level.loss[made["n_children"] == 0].sum()
-    return history
+def _history(tree: Forest, loss: Array, firsts: list[int]) -> list[float]:
+    """`firsts` holds the first node of each level."""
+    totals = np.add.reduceat(loss, firsts)
+    totals[1:] += np.add.reduceat(loss * (tree.feature == LEAF), firsts).cumsum()[:-1]
+    return cast(list[float], (totals / tree.cover[0]).tolist())
 
 
 def _assemble(

@@ -11,6 +11,7 @@ import numpy as np
 
 from algorithms.core.arrays import Array, Matrix, plain
 from algorithms.core.progress import portion
+from algorithms.core.threads import run_each
 from algorithms.trees.forest import LEAF, Forest
 from algorithms.trees.growing import Grown
 from algorithms.trees.pruning_kernels import held_out_losses, weakest_links
@@ -19,6 +20,9 @@ from algorithms.trees.pruning_kernels import held_out_losses, weakest_links
 _FEWEST_ROWS = 20
 #: More held-out rows than this no longer change the choice.
 _ENOUGH_HELD_OUT = 50_000
+#: With so many cells, folds are grown side by side. A smaller tree is mostly the interpreter's
+#: work, and a larger one fills the threads by itself.
+_SIDE_BY_SIDE = range(20_000, 400_000)
 
 
 def prune(tree: Forest, loss: Array, alpha: float) -> tuple[Forest, Array]:
@@ -70,13 +74,18 @@ def cross_validated_alpha(
     links = np.unique(np.append(weakest_links(full.tree.parent, full.loss), 0.0))
     # A subtree is best from one link's strength to the next; their geometric mean stands for it.
     alphas = np.sqrt(links) * np.sqrt(np.append(links[1:], 4 * links[-1]))
-    losses, weights = np.zeros(alphas.size), np.ones(y.size) if weights is None else weights
-    for number, held in enumerate(folds):
+    weights = np.ones(y.size) if weights is None else weights
+
+    def losses_in(number: int) -> Array:
+        held = folds[number]
         with portion(number / len(folds), (number + 1) / len(folds)):
             tree, loss, *_ = grow_without(held)
         leaves = tree.leaves(X)[held, 0]
         at_node = held_out_losses(tree.parent, tree.value, leaves, plain(y[held]), weights[held])
-        losses += _pruned_losses(tree, loss, at_node, alphas * (tree.cover[0] / full.tree.cover[0]))
+        return _pruned_losses(tree, loss, at_node, alphas * (tree.cover[0] / full.tree.cover[0]))
+
+    each = run_each if X.size in _SIDE_BY_SIDE else map
+    losses = np.sum(list(each(losses_in, range(len(folds)))), axis=0)
     # Of equally good trees, the largest keeps all that the data showed.
     return float(alphas[np.argmax(losses <= losses.min() + 1e-12 * losses.max())])
 
