@@ -8,6 +8,7 @@ w = Σ αᵢyᵢxᵢ, and sees the rows only through their Gram matrix.
 """
 
 from collections.abc import Iterator
+from dataclasses import replace
 from typing import ClassVar, Literal
 
 import numpy as np
@@ -55,12 +56,17 @@ class _Learner:
         Weights that separate the rows never change again, and the mean tends to them: so it is
         carried on until it separates the rows too.
         """
-        table, timed = self.tables
+        table, mean = self.tables
         counted = self.weights > 0 if self.weights.size else slice(None)
-        for doublings in range(64):
-            planes = Hyperplanes(table - timed / self.clock / 2**doublings, self.outputs, NOTHING)
+        # The mean takes the place of the timed sums, since a table may be large.
+        mean /= -self.clock
+        mean += table
+        planes = Hyperplanes(mean, self.outputs, NOTHING)
+        for _ in range(64):
             if not separated or (planes.labels(self.X) == self.y)[counted].all():
                 break
+            mean += table
+            mean /= 2
         return planes
 
 
@@ -134,11 +140,11 @@ class Perceptron(LinearClassifier):
         training.stop(self._learn(learner, rows if weights is None else rows[weights > 0]))
 
         learned = learner.mean(separated=training.stop_reason == "perfect_fit")
-        coef, intercept = self.learning_rate * learned.coef, self.learning_rate * learned.intercept
+        learned.table[:] *= self.learning_rate
         if dual:
-            self.alpha_ = np.abs(coef).max(axis=0)
-            coef = coef @ X
-        self.planes_ = Hyperplanes.of(coef, intercept, deviations)
+            self.alpha_ = np.abs(learned.coef).max(axis=0)
+            learned = Hyperplanes.of(learned.coef @ X, learned.intercept, deviations)
+        self.planes_ = replace(learned, deviations=deviations)
 
     def _learn(self, learner: _Learner, rows: Array) -> StopReason:
         training, mass = self.training_, learner.weights.sum() or rows.size

@@ -21,6 +21,7 @@ from algorithms.core.linear import Hyperplanes, Moments, column_moments
 from algorithms.core.names import Names
 from algorithms.core.params import param
 from algorithms.core.progress import portion
+from algorithms.core.rows import empty_table
 from algorithms.core.saved import Saved, require
 from algorithms.core.tabular import Answer, Classifier, kernel_form
 from algorithms.core.threads import thread_count
@@ -203,13 +204,10 @@ class SVC(Classifier):
         intercepts = np.array([solution.intercept for solution in solutions])
         if not linear:
             return KernelDecision(sides, support, intercepts, self._function, shift), solutions
-        w = np.array(
-            [
-                space.weighted_sum(s.rows, s.beta) if s.normal is None else s.normal
-                for s in solutions
-            ]
-        )
-        planes = Hyperplanes.of(w, intercepts - w @ shift.centre, moments.deviations)
+        planes = Hyperplanes(empty_table(X.shape[1], len(sides)), len(sides), moments.deviations)
+        for w, s in zip(planes.coef, solutions, strict=True):
+            w[:] = space.weighted_sum(s.rows, s.beta) if s.normal is None else s.normal
+        planes.intercept[:] = intercepts - np.einsum("mj,j->m", planes.coef, shift.centre)
         return LinearDecision(sides, support, planes), solutions
 
     def _smo(self, space: Space, machines: int) -> Attempt:
