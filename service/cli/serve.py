@@ -3,8 +3,7 @@
 import os
 import signal
 import sys
-from contextlib import ExitStack
-from tempfile import TemporaryDirectory
+import tempfile
 from typing import Annotated
 
 from typer import Option
@@ -30,21 +29,19 @@ def serve(
     log.info("serving", extra={"url": f"http://{address}:{port}"})
     # Uvicorn raises the signal again after draining, which by default would skip all cleaning up.
     signal.signal(signal.SIGTERM, lambda *_: sys.exit(0))
-    with ExitStack() as stack:
-        if processes > 1:
-            folder = stack.enter_context(TemporaryDirectory(prefix="tenfold-metrics-"))
-            os.environ["PROMETHEUS_MULTIPROC_DIR"] = folder
-        uvicorn.run(
-            "service.app:create_app",
-            factory=True,
-            host=host,
-            port=port,
-            workers=processes,
-            ws="none",
-            log_config=None,
-            access_log=False,
-            proxy_headers=False,
-            server_header=False,
-            timeout_graceful_shutdown=settings.drain_seconds,
-            timeout_worker_healthcheck=60,
-        )
+    if processes > 1:
+        os.environ["PROMETHEUS_MULTIPROC_DIR"] = tempfile.mkdtemp(prefix="metrics-")
+    uvicorn.run(
+        "service.app:create_app",
+        factory=True,
+        host=host,
+        port=port,
+        workers=processes,
+        ws="none",
+        log_config=None,
+        access_log=False,
+        proxy_headers=False,
+        server_header=False,
+        timeout_graceful_shutdown=settings.drain_seconds,
+        timeout_worker_healthcheck=60,
+    )

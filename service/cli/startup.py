@@ -10,6 +10,7 @@ from service.database import Database
 from service.database.schema import migrate
 from service.errors import Problem
 from service.logs import configure_logs
+from service.scratch import use_own_folder
 from service.settings import Settings
 
 
@@ -26,7 +27,7 @@ def read_settings() -> Settings:
 
 
 def prepare(settings: Settings) -> None:
-    """Set up logs and the database, or exit with a line that says why not."""
+    """Set up logs, the database and the temporary folder, or exit with a line that says why not."""
     os.umask(0o077)
     configure_logs(settings)
     try:
@@ -35,6 +36,7 @@ def prepare(settings: Settings) -> None:
         db = Database(settings)
         migrate(db)
         db.close()
+        use_own_folder()
     except ModuleNotFoundError as error:
         sys.exit(f"{error}. PostgreSQL and Redis need Tenfold installed with its extra 'cluster'.")
     except (Problem, OSError) as error:

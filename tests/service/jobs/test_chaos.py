@@ -2,6 +2,7 @@
 
 import json
 from contextlib import closing, suppress
+from pathlib import Path
 
 import psutil
 import pytest
@@ -13,6 +14,7 @@ from tests.support.jobs import (
     is_gone,
     models_of,
     process_of,
+    refresh,
     stray_blobs,
     submit,
 )
@@ -27,6 +29,13 @@ def worker_of(service, process):
     return worker
 
 
+def scratch_of(service, job):
+    """The service's temporary folder, found from a file that its running job has made."""
+    file = Path(refresh(service, job)["stage"].rpartition(" ")[0])
+    assert file.exists()
+    return file.parents[1]
+
+
 def test_jobs_survive_kill_9_of_the_service_and_nothing_is_orphaned(new_service, gate):
     service = new_service(**SHORT_LEASES)
     running = submit(service, gate=str(gate), chunks=1)
@@ -34,11 +43,12 @@ def test_jobs_survive_kill_9_of_the_service_and_nothing_is_orphaned(new_service,
     queued = submit(service)
     for job in (running, stubborn):
         process_of(service, job)
-    family = service.family()
+    family, scratch = service.family(), scratch_of(service, running)
     service.kill()
     until(lambda: all(map(is_gone, family)))
     gate.touch()
     service.start()
+    assert not scratch.exists()
     assert ends_with_one_model(service, running)["attempts"] == 2
     assert ends_with_one_model(service, queued)["attempts"] == 1
     until(lambda: stray_blobs(service.db) == 0)
@@ -49,7 +59,7 @@ def test_sigterm_answers_waiting_clients_requeues_jobs_and_ends_the_warm_up(star
     until(lambda: any(process.nice() == 19 for process in service.family()))
     job = submit(service, gate=str(gate))
     process_of(service, job)
-    family = service.family()
+    family, scratch = service.family(), scratch_of(service, job)
     with service.client.stream("GET", f"/v1/jobs/{job['id']}/events") as reply:
         # An init system signals every process of the service.
         for process in family[:0:-1]:
@@ -59,6 +69,7 @@ def test_sigterm_answers_waiting_clients_requeues_jobs_and_ends_the_warm_up(star
         last = reply.read().decode().strip().rpartition("data:")[2]
     assert json.loads(last)["status"] == "running"
     assert service.process.returncode == 0
+    assert not scratch.exists()
     until(lambda: all(map(is_gone, family)))
     with service.db.read() as connection:
         rows = connection.exec_driver_sql("SELECT status, deaths FROM jobs").all()
