@@ -18,6 +18,14 @@ def _ranks(series: pl.Series) -> Array:
     return series.rank("dense").fill_null(0).to_numpy()
 
 
+def _sort_keys(series: pl.Series) -> Array:
+    """Numbers in the order of the cells, with gaps first."""
+    if series.dtype == pl.String:
+        return _ranks(series)
+    keys: Array = np.fmax(series.to_physical().cast(pl.Float64).to_numpy(), -np.inf)
+    return keys
+
+
 def leak_warnings(data: Dataset, recipe: Recipe) -> list[str]:
     """Sort the rows by a feature: if it gives the target away, neighbours share their target."""
     if recipe.target is None:
@@ -36,12 +44,12 @@ def leak_warnings(data: Dataset, recipe: Recipe) -> list[str]:
         by_chance, boundaries = 1 - float(shares @ shares), int(np.count_nonzero(shares)) - 1
 
     def tells(series: pl.Series) -> bool:
-        ranks = _ranks(series)
-        order = np.argsort(ranks, kind="stable")
-        before, after = y[order][:-1], y[order][1:]
+        keys = _sort_keys(series)
+        order = np.argsort(keys)  # the rows are shuffled, so any order of equal cells will do
+        before, after = y[order[:-1]], y[order[1:]]
         steps = (before - after) ** 2 if recipe.task == "regression" else before != after
         if series.dtype == pl.String:  # categories have no order: only equal ones are neighbours
-            steps = steps[np.diff(ranks[order]) == 0]
+            steps = steps[np.diff(keys[order]) == 0]
         # Even a perfect order must step from each class to the next.
         spared = 0 if series.dtype == pl.String else boundaries
         enough = len(steps) >= max(_FEWEST_PAIRS * (1 + spared), len(y) / 2)

@@ -1,6 +1,5 @@
 """The features that numbers, dates, texts and LIBSVM's columns become."""
 
-from collections import Counter
 from collections.abc import Callable, Iterator, Sequence
 from dataclasses import dataclass
 from functools import cached_property
@@ -13,12 +12,13 @@ from algorithms.core.arrays import Array, Json, Matrix
 from algorithms.core.catalogue import Encoding
 from algorithms.core.names import Feature
 from algorithms.core.saved import Saved, require
-from algorithms.core.threads import run_each
-from service.pipelines.table.inputs import Input
-from service.pipelines.table.words import words
+from service.pipelines.table.inputs import Input, each_column
+from service.pipelines.table.words import Texts
 
 _DAY = 86_400
 _CONTINUOUS = "days_since_1970"
+#: Rows that are encoded together, few enough to stay in the processor's cache.
+BLOCK_ROWS = 8192
 
 
 class Entries(NamedTuple):
@@ -84,7 +84,9 @@ class Numbers:
             _varying_parts(numbers[:, j]) if column.rule.type == "datetime" else []
             for j, column in enumerate(inputs)
         ]
-        moments = np.array(run_each(_mean_and_deviation, _expanded(numbers, parts).T))
+        moments = np.array(
+            each_column(_mean_and_deviation, _expanded(numbers, parts).T, len(numbers))
+        )
         return cls(inputs, encoding, parts, *moments.reshape(-1, 2).T.copy())
 
     @classmethod
@@ -151,7 +153,8 @@ class Numbers:
             values = np.where(gaps, self.means, values)
         if self.encoding.scale:
             offsets, scales = self._scaling
-            values = (values - offsets) / scales
+            values = values - offsets
+            values /= scales
         return np.hstack([values, np.isnan(numbers[:, self._marked])]) if self._marked else values
 
 
@@ -238,11 +241,15 @@ class Words:
     rarity: Array
 
     @classmethod
-    def fit(cls, name: str, encoding: Encoding, texts: Sequence[str | None]) -> Self:
-        counts = Counter(chain.from_iterable(map(set, map(words, filter(None, texts)))))
-        kept = sorted(sorted(counts), key=counts.__getitem__, reverse=True)[: encoding.max_words]
-        holding = np.array([counts[word] for word in kept], np.float64)
-        return cls(name, encoding, kept, 1 + np.log((1 + len(texts)) / (1 + holding)))
+    def fit(cls, name: str, encoding: Encoding, texts: Texts) -> Self:
+        seen, n_rows = texts.vocabulary, len(texts.edges) - 1
+        holding = np.zeros(len(seen), np.int64)
+        for start in range(0, n_rows, BLOCK_ROWS):
+            np.add.at(holding, texts.between(start, start + BLOCK_ROWS).counts()[1], 1)
+        by_spelling = np.array(sorted(range(len(seen)), key=seen.__getitem__), np.intp)
+        kept = by_spelling[np.argsort(-holding[by_spelling], kind="stable")[: encoding.max_words]]
+        rarity = 1 + np.log((1 + n_rows) / (1 + holding[kept]))
+        return cls(name, encoding, [seen[position] for position in kept.tolist()], rarity)
 
     @classmethod
     def restore(cls, name: str, encoding: Encoding, saved: Saved) -> Self:
@@ -261,13 +268,13 @@ class Words:
     def features(self) -> Iterator[Feature]:
         return (Feature(f"{self.name}:{word}", self.name, "word") for word in self.vocabulary)
 
-    def encode(self, texts: Sequence[str | None]) -> Entries:
-        split = [words(text) if text else [] for text in texts]
-        found = np.fromiter(map(self._positions.get, chain.from_iterable(split), repeat(-1)), int)
-        width = max(len(self.vocabulary), 1)
-        cells = np.repeat(np.arange(len(texts)) * width, list(map(len, split))) + found
-        cells, counts = np.unique(cells[found >= 0], return_counts=True)
-        rows, columns = np.divmod(cells, width)
+    def renumber(self, texts: Texts) -> Texts:
+        """The same texts in this vocabulary, which is how `encode` takes them."""
+        positions = np.fromiter(map(self._positions.get, texts.vocabulary, repeat(-1)), np.int32)
+        return Texts(self.vocabulary, positions[texts.ids], texts.edges)
+
+    def encode(self, texts: Texts) -> Entries:
+        rows, columns, counts = texts.counts()
         if self.encoding.text == "tfidf":
             values = (1 + np.log(counts)) * self.rarity[columns]
             return Entries(rows, columns, values / np.sqrt(np.bincount(rows, values**2))[rows])

@@ -9,6 +9,7 @@ from functools import cached_property
 from typing import Self
 
 import numpy as np
+import polars as pl
 from pydantic import TypeAdapter
 from scipy import sparse
 
@@ -22,13 +23,13 @@ from service.datasets.cells import CellRule
 from service.datasets.dataset import Dataset
 from service.datasets.names import match_names
 from service.errors import Invalid, listing
-from service.pipelines.table.blocks import Entries, Numbered, Numbers, Words
+from service.pipelines.table.blocks import BLOCK_ROWS, Entries, Numbered, Numbers, Words
 from service.pipelines.table.inputs import NUMBER, UNSEEN, Cells, Input, Reader, Surprises
 from service.pipelines.table.spelling import respelled
 
 _FEW_CATEGORIES, MOST_CATEGORIES = 32, 10_000
-#: Rows that are encoded together, few enough to stay in the processor's cache.
-_BLOCK_ROWS = 8192
+#: A wide table is encoded in blocks of fewer rows, which hold about this many numbers.
+_BLOCK_CELLS = 1 << 18
 _NARROW = 200
 _LARGE_CELLS = 1 << 27
 
@@ -37,11 +38,12 @@ def input_of(data: Dataset, name: str, encoding: Encoding) -> Input:
     series, rule = data.frame.get_column(name), data.column(name).rule
     categories: list[str] = []
     if rule.type == "categorical":
-        seen = series.drop_nulls().rename("value").value_counts()
-        if seen.height > _FEW_CATEGORIES:
-            seen = seen.filter(seen.get_column("count") >= encoding.min_category_rows)
-        commonest = seen.sort(["count", "value"], descending=[True, False]).head(MOST_CATEGORIES)
-        categories = commonest.get_column("value").sort().to_list()
+        seen = series.drop_nulls().to_frame("value").group_by("value").len()
+        if seen.height > _FEW_CATEGORIES and encoding.min_category_rows > 1:
+            seen = seen.filter(pl.col("len") >= encoding.min_category_rows)
+        if seen.height > MOST_CATEGORIES:
+            seen = seen.sort(["len", "value"], descending=[True, False]).head(MOST_CATEGORIES)
+        categories = sorted(seen.get_column("value").to_list())
     return Input(name=name, rule=rule, categories=tuple(categories), gaps=series.null_count() > 0)
 
 
@@ -82,15 +84,14 @@ class Encoder:
             for column, column_cells in zip(reader.texts, cells.texts, strict=True)
         ]
         numbered = Numbered.fit(data.first_index, encoding, cells.sparse)
-        encoder = cls(reader, encoding, numbers, texts, numbered, makes_sparse=True)
+        encoder = cls(reader, encoding, numbers, texts, numbered, makes_sparse=False)
         if not encoder.width:
             raise ValueError(
                 "There is nothing to learn from: the features hold no word or value that is "
                 "common enough."
             )
-        sample = encoder.encode(cells.between(0, 1000))
-        density, n_cells = sample.nnz / np.prod(sample.shape), data.n_rows * encoder.width
-        large = n_cells > _LARGE_CELLS
+        density = encoder._density(cells.between(0, 1000))
+        large = data.n_rows * encoder.width > _LARGE_CELLS
         worthwhile = (encoder.width > _NARROW and density < 0.1) or (large and density < 0.4)
         if worthwhile and large and not sparse_allowed:
             raise ValueError(
@@ -175,27 +176,45 @@ class Encoder:
         return int(self._starts[-1])
 
     def encode(self, cells: Cells) -> Matrix:
-        n = len(cells.numbers)
-        if n <= _BLOCK_ROWS:
+        n, cells = len(cells.numbers), self._renumbered(cells)
+        if n <= (size := self._block_rows):
             return self._encode_block(cells)
-        starts = range(0, n, _BLOCK_ROWS)
+        starts = range(0, n, size)
+
+        def block(start: int) -> Matrix:
+            return self._encode_block(cells.between(start, start + size))
+
         if self.makes_sparse:
-            blocks = [self._encode_block(cells.between(s, s + _BLOCK_ROWS)) for s in starts]
-            return kernel_form(sparse.vstack(blocks, "csr"))
+            return kernel_form(sparse.vstack(run_each(block, starts), "csr"))
         X = np.empty((n, self.width))
-
-        def fill(start: int) -> None:
-            stop = start + _BLOCK_ROWS
-            X[start:stop] = self._encode_block(cells.between(start, stop))
-
-        run_each(fill, starts)
+        run_each(lambda start: np.copyto(X[start : start + size], block(start)), starts)
         return X
 
-    def _encode_block(self, cells: Cells) -> Matrix:
+    @cached_property
+    def _block_rows(self) -> int:
+        return min(max(_BLOCK_CELLS // max(len(self.reader.inputs), 1), 64), BLOCK_ROWS)
+
+    def _density(self, cells: Cells) -> float:
+        stored = sum(len(part.rows) for part in self._entries(self._renumbered(cells)))
+        return (stored + int(np.count_nonzero(self._dense(cells)))) / (
+            len(cells.numbers) * self.width
+        )
+
+    def _renumbered(self, cells: Cells) -> Cells:
+        if not self.texts:
+            return cells
+        return cells._replace(texts=list(map(Words.renumber, self.texts, cells.texts)))
+
+    def _dense(self, cells: Cells) -> Array:
+        """The features that every row has a value for: numbers, and categories as codes."""
         dense = self.numbers.encode(cells.numbers)
         if cells.codes.size and not self.encoding.one_hot:
             known = (cells.codes != UNSEEN) & (cells.codes < self._levels)
             dense = np.concatenate([dense, np.where(known, cells.codes, np.nan)], axis=1)
+        return dense
+
+    def _encode_block(self, cells: Cells) -> Matrix:
+        dense = self._dense(cells)
         if self.makes_sparse:
             rows, columns = dense.nonzero()
             parts = [Entries(rows, columns, dense[rows, columns]), *self._entries(cells)]
@@ -210,10 +229,10 @@ class Encoder:
 
     def _entries(self, cells: Cells) -> Iterator[Entries]:
         if cells.codes.size and self.encoding.one_hot:
-            rows, inputs = (cells.codes != UNSEEN).nonzero()
-            yield Entries(
-                rows, self._starts[inputs] + cells.codes[rows, inputs], np.ones(len(rows))
-            )
+            codes = np.ascontiguousarray(cells.codes)
+            known = codes != UNSEEN
+            rows = np.arange(len(codes)).repeat(known.sum(1))
+            yield Entries(rows, (codes + self._starts[: codes.shape[1]])[known], np.ones(len(rows)))
         starts = self._starts[len(self.reader.categories) :]
         for text, texts, start in zip(self.texts, cells.texts, starts, strict=False):
             rows, columns, values = text.encode(texts)
@@ -253,7 +272,10 @@ def _rows(count: int) -> str:
 
 def _csr(parts: Sequence[Entries], shape: tuple[int, int]) -> Matrix:
     """Parts that lie side by side, from left to right, as one matrix."""
-    rows, columns, values = map(np.concatenate, zip(*parts, strict=True))
-    order = np.argsort(rows, kind="stable")
-    ends = np.searchsorted(rows[order], np.arange(shape[0] + 1)).astype(np.int32)
-    return sparse.csr_array((values[order], columns[order].astype(np.int32), ends), shape)
+    rows, columns, values = (filled := [part for part in parts if len(part.rows)] or parts)[0]
+    if len(filled) > 1:
+        joined = list(map(np.concatenate, zip(*filled, strict=True)))
+        order = np.argsort(joined[0], kind="stable")
+        rows, columns, values = (array[order] for array in joined)
+    ends = np.searchsorted(rows, np.arange(shape[0] + 1)).astype(np.int32)
+    return sparse.csr_array((values, columns.astype(np.int32), ends), shape)

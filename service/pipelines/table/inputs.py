@@ -7,7 +7,7 @@ from contextlib import suppress
 from dataclasses import dataclass, field
 from itertools import chain, compress, repeat, starmap
 from operator import itemgetter
-from typing import Any, NamedTuple
+from typing import Any, NamedTuple, TypeVar
 
 import numpy as np
 import polars as pl
@@ -15,15 +15,21 @@ from pydantic import BaseModel, ConfigDict
 from scipy import sparse
 
 from algorithms.core.arrays import Array, Matrix
+from algorithms.core.threads import run_each
 from service.datasets.cells import CellRule, cell_parser, conform, row_number
 from service.datasets.names import absent, match_names
 from service.errors import Invalid, listing
+from service.pipelines.table.words import Texts
+
+Result = TypeVar("Result")
 
 #: The code of a category, or of a gap, that training did not see.
 UNSEEN = -1
 _PLAIN_NUMBERS = {float, int, type(None)}
 _MOST_EXAMPLES = 5
 _FEW_ROWS = 64
+#: On shorter columns, threads would spend their time waiting for the interpreter.
+_PARALLEL_ROWS = 30_000
 NUMBER = CellRule(type="numeric")
 
 
@@ -46,15 +52,16 @@ class Cells(NamedTuple):
     numbers: Array
     #: (rows, categorical columns).
     codes: Array
-    #: For each text column, its cells.
-    texts: list[list[str | None]]
+    #: One for each text column.
+    texts: list[Texts]
     #: LIBSVM's columns.
     sparse: Matrix | None
 
     def between(self, start: int, stop: int) -> "Cells":
         rows = slice(start, stop)
         block = None if self.sparse is None else self.sparse[rows]
-        return Cells(self.numbers[rows], self.codes[rows], [t[rows] for t in self.texts], block)
+        texts = [column.between(start, stop) for column in self.texts]
+        return Cells(self.numbers[rows], self.codes[rows], texts, block)
 
 
 @dataclass
@@ -69,10 +76,21 @@ class Surprises:
         self.unseen[name] += count
         self.examples[name] = [*dict.fromkeys([*self.examples[name], *values])][:_MOST_EXAMPLES]
 
+    def add(self, other: "Surprises") -> None:
+        self.gaps.update(other.gaps)
+        for name, count in other.unseen.items():
+            self.add_unseen(name, count, other.examples[name])
+
 
 def _picker(keys: Sequence[Any]) -> Callable[[Any], Sequence[Any]]:
     """A function from a row to the tuple of its cells under `keys`."""
     return itemgetter(*keys) if len(keys) > 1 else lambda row: [row[key] for key in keys]
+
+
+def each_column(
+    function: Callable[[Any], Result], columns: Iterable[Any], n_rows: int
+) -> list[Result]:
+    return list(map(function, columns)) if n_rows < _PARALLEL_ROWS else run_each(function, columns)
 
 
 def columns_of(frame: pl.DataFrame, names: Sequence[str], where: str) -> list[pl.Series]:
@@ -115,14 +133,25 @@ class Reader:
         if self.sparse_range:
             return self.read_rows(frame.to_dicts(), surprises)
         series = dict(zip(self.names, columns_of(frame, self.names, where), strict=True))
-        numbers = np.empty((frame.height, len(self.numbers)), order="F")
-        for position, column in enumerate(self.numbers):
-            numbers[:, position] = as_numbers(series[column.name], column.rule)
-        codes = np.empty((frame.height, len(self.categories)), np.int32)
-        for position, column in enumerate(self.categories):
-            codes[:, position] = self._series_codes(series[column.name], column, surprises)
-        texts = [conform(series[column.name], column.rule).to_list() for column in self.texts]
-        self._note_gaps(numbers, surprises)
+        n = frame.height
+        numbers = np.empty((n, len(self.numbers)), order="F")
+        codes = np.empty((n, len(self.categories)), np.int32, order="F")
+
+        def read_numbers(position: int) -> int:
+            column, cells = self.numbers[position], numbers[:, position]
+            cells[:] = as_numbers(series[column.name], column.rule)
+            return 0 if column.gaps else int(np.count_nonzero(np.isnan(cells)))
+
+        def read_codes(position: int) -> Surprises:
+            column, own = self.categories[position], Surprises()
+            codes[:, position] = _series_codes(series[column.name], column, own)
+            return own
+
+        gaps = each_column(read_numbers, range(len(self.numbers)), n)
+        for own in each_column(read_codes, range(len(self.categories)), n):
+            surprises.add(own)
+        surprises.gaps += Counter({c.name: k for c, k in zip(self.numbers, gaps, strict=True)})
+        texts = [Texts.of(conform(series[c.name], c.rule).to_list()) for c in self.texts]
         return Cells(numbers, codes, texts, None)
 
     def read_sparse(self, block: Matrix, first_index: int) -> Cells:
@@ -157,7 +186,7 @@ class Reader:
         numbers = self._row_numbers([row[:a] for row in picked], surprises)
         columns = list(zip(*picked, strict=True))
         codes = [self._row_codes(j, cells, surprises) for j, cells in enumerate(columns[a : a + b])]
-        texts = list(map(self._parsed, self.texts, columns[a + b :]))
+        texts = list(map(Texts.of, map(self._parsed, self.texts, columns[a + b :])))
         return Cells(numbers, np.array(codes, np.int32).reshape(b, len(rows)).T, texts, None)
 
     def _arrays(self, rows: Sequence[Any]) -> Sequence[Sequence[Any]]:
@@ -208,20 +237,6 @@ class Reader:
             surprises.add_unseen(column.name, len(unseen), unseen)
         return list(map(known.get, values, repeat(UNSEEN)))
 
-    @staticmethod
-    def _series_codes(series: pl.Series, column: Input, surprises: Surprises) -> Array:
-        values = conform(series, column.rule, column.categories)
-        codes = values.cast(pl.Enum(column.categories), strict=False).to_physical().cast(pl.Int32)
-        if codes.null_count() > values.null_count():
-            unseen = values.filter(codes.is_null()).drop_nulls()
-            first = unseen.unique(maintain_order=True).head(_MOST_EXAMPLES)
-            surprises.add_unseen(column.name, len(unseen), first)
-        if values.null_count() and column.gaps:
-            codes = codes.set(values.is_null(), len(column.categories))
-        elif values.null_count():
-            surprises.gaps[column.name] += values.null_count()
-        return codes.fill_null(UNSEEN).to_numpy()
-
     def _sparse_rows(self, rows: Sequence[Any], surprises: Surprises) -> Matrix:
         wanted = self.sparse_range
         indices: list[int] = []
@@ -251,6 +266,27 @@ class Reader:
                     values.append(cell)
             ends.append(len(values))
         return sparse.csr_array((values, indices, ends), (len(rows), len(wanted)), np.float64)
+
+
+def _series_codes(series: pl.Series, column: Input, surprises: Surprises) -> Array:
+    known, values = pl.Enum(column.categories), series
+    found = series.cast(known, strict=False) if series.dtype == pl.String else None
+    if found is None or found.null_count() > series.null_count():
+        values = conform(series, column.rule, column.categories)
+        found = values.cast(known, strict=False)
+    codes = found.to_physical()
+    if not codes.null_count():
+        return codes.to_numpy()
+    if codes.null_count() > values.null_count():
+        unseen = values.filter(codes.is_null()).drop_nulls()
+        first = unseen.unique(maintain_order=True).head(_MOST_EXAMPLES)
+        surprises.add_unseen(column.name, len(unseen), first)
+    filled: Array = codes.cast(pl.Int32).fill_null(UNSEEN).to_numpy(writable=True)
+    if values.null_count() and column.gaps:
+        filled[values.is_null().to_numpy()] = len(column.categories)
+    elif values.null_count():
+        surprises.gaps[column.name] += values.null_count()
+    return filled
 
 
 def _plain_numbers(rows: Sequence[Sequence[Any]]) -> Array | None:

@@ -38,7 +38,7 @@ def named(encoder, row):
 @pytest.mark.parametrize("encoding", [Encoding(), CODES])
 @pytest.mark.parametrize("n", [40, 400])  # dense, then sparse
 def test_rows_of_json_become_the_features_that_training_saw(encoding, n, monkeypatch):
-    monkeypatch.setattr(encoders, "_BLOCK_ROWS", 32)
+    monkeypatch.setattr(encoders, "BLOCK_ROWS", 32)
     encoder, X = fitted(orchard(n), encoding, ORCHARD_FEATURES)
     assert encoder.makes_sparse == (n == 400)
     rows = orchard(n).select(ORCHARD_FEATURES).with_columns(pl.col("picked").cast(str))
