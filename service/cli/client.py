@@ -1,7 +1,6 @@
 """The command line's calls to a running service."""
 
 import io
-import json
 import mimetypes
 import os
 import sys
@@ -13,6 +12,7 @@ from typing import IO, Any
 from urllib.parse import quote
 
 import httpx
+import orjson
 
 from service.cli.display import complain, progress_bars
 
@@ -73,7 +73,7 @@ class Client:
 
     def call(self, method: str, path: str, **options: Any) -> Json:
         with self.stream(method, path, **options) as reply:
-            document: Json = json.loads(reply.read() or "{}")
+            document: Json = orjson.loads(reply.read() or "{}")
         return document
 
     def items(self, path: str, most: int, **filters: str | None) -> list[Json]:
@@ -107,7 +107,7 @@ class Client:
                 bar = bars.add_task(job["status"], total=1)
                 for line in events.iter_lines():
                     if line.startswith("data:"):
-                        job = json.loads(line.removeprefix("data:"))
+                        job = orjson.loads(line.removeprefix("data:"))
                         stage = job["stage"] or job["status"]
                         bars.update(bar, completed=job["progress"], description=stage)
         except KeyboardInterrupt:

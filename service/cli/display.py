@@ -1,12 +1,13 @@
 """What the command line shows. Results go to standard output, and all else to standard error."""
 
 import csv
-import json
+import io
 import re
 import sys
 from collections.abc import Iterable, Sequence
 from typing import Any
 
+import orjson
 from rich import box
 from rich.console import Console
 from rich.progress import BarColumn, Progress, TaskProgressColumn, TimeElapsedColumn
@@ -50,7 +51,7 @@ def progress_bars() -> Progress:
 
 
 def print_json(document: object) -> None:
-    print(json.dumps(document, ensure_ascii=False, indent=2 if sys.stdout.isatty() else None))
+    print(orjson.dumps(document, option=orjson.OPT_INDENT_2 * sys.stdout.isatty()).decode())
 
 
 def print_table(header: Sequence[str], rows: Iterable[Sequence[object]]) -> None:
@@ -70,24 +71,41 @@ def _cell(value: object) -> object:
     return shown(value) if isinstance(value, bool) else value
 
 
+def _csv_line(cells: Iterable[object]) -> str:
+    csv.writer(line := io.StringIO()).writerow(cells)
+    return line.getvalue().removesuffix("\r\n")
+
+
+def _csv_lines(values: list[Any]) -> Iterable[str]:
+    """Labels, numbers or rows of numbers, as a line each."""
+    if not isinstance(values[0], float | list | None):
+        spelled = {label: _csv_line([_cell(label)]) for label in set(values)}
+        return map(spelled.__getitem__, values)
+    # Python's own spelling of floats would take longer than all the rest of the command.
+    text = orjson.dumps(values).decode().replace("null", "")
+    return text[2:-2].split("],[") if isinstance(values[0], list) else text[1:-1].split(",")
+
+
 def print_predictions(reply: Json) -> None:
     """A table on a terminal, and CSV in a pipe."""
-    header, columns = ["prediction"], [reply["predictions"]]
+    header, parts = ["prediction"], [reply["predictions"]]
     for key, name in (("probabilities", "probability"), ("scores", "score"), ("log_density",) * 2):
-        if (values := reply.get(key)) and isinstance(values[0], list):
-            header += [
-                f"{name}_{shown(label) if isinstance(label, bool) else label}"
-                for label in reply["classes"]
-            ]
-            columns += zip(*values, strict=True)
-        elif values:
-            header.append(name)
-            columns.append(values)
+        if values := reply.get(key):
+            parts.append(values)
+            if isinstance(values[0], list):
+                labels = (shown(c) if isinstance(c, bool) else c for c in reply["classes"])
+                header += [f"{name}_{label}" for label in labels]
+            else:
+                header.append(name)
     if sys.stdout.isatty():
-        print_table(header, zip(*columns, strict=True))
+        print_table(header, map(_flat, zip(*parts, strict=True)))
     else:
-        columns[0] = list(map(_cell, columns[0]))
-        csv.writer(sys.stdout, lineterminator="\n").writerows([header, *zip(*columns, strict=True)])
+        lines = map(",".join, zip(*map(_csv_lines, filter(None, parts)), strict=True))
+        print("\n".join([_csv_line(header), *lines]))
+
+
+def _flat(parts: Iterable[object]) -> list[object]:
+    return [cell for part in parts for cell in (part if isinstance(part, list) else [part])]
 
 
 def print_tagged(sequence: Json) -> None:

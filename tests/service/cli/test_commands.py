@@ -95,6 +95,31 @@ def test_users_text_can_steer_neither_a_terminal_nor_a_spreadsheet(capsys):
     assert printed.endswith("prediction\n'=1+1\n-1\ntrue\n")
 
 
+@pytest.mark.parametrize(
+    ("reply", "printed"),
+    [
+        ({"predictions": []}, "prediction\n"),
+        ({"predictions": [0.5, -2.0]}, "prediction\n0.5\n-2.0\n"),
+        (
+            {"predictions": ['a,"b"', "null"], "scores": [-1.5, 2.0]},
+            'prediction,score\n"a,""b""",-1.5\nnull,2.0\n',
+        ),
+        (
+            {
+                "predictions": [1, 0],
+                "classes": [0, 1],
+                "probabilities": [[0.25, 0.75], [1.0, 0.0]],
+                "log_density": [None, -3.5],
+            },
+            "prediction,probability_0,probability_1,log_density\n1,0.25,0.75,\n0,1.0,0.0,-3.5\n",
+        ),
+    ],
+)
+def test_each_shape_of_reply_is_piped_as_csv(reply, printed, capsys):
+    display.print_predictions(reply)
+    assert capsys.readouterr().out == printed
+
+
 def test_help_loads_nothing_heavy():
     script = "import sys, service.cli; print({'numpy', 'httpx', 'pydantic'} & {*sys.modules})"
     run = subprocess.run(
