@@ -1,6 +1,7 @@
 """The Open Inference Protocol's tensors, as JSON or in its binary extension."""
 
 import math
+import struct
 from typing import Annotated, Any, Literal, TypeAlias
 
 import numpy as np
@@ -21,8 +22,8 @@ Datatype = Literal[
 Values: TypeAlias = list[Any] | Array
 
 _OF_KIND: dict[str, Datatype] = {"b": "BOOL", "i": "INT64", "f": "FP64", "O": "BYTES"}
-#: In binary form, each element of BYTES follows its length, which takes this many bytes.
-_PREFIX = 4
+#: In binary form, each element of BYTES follows its length.
+_LENGTH = struct.Struct("<I")
 
 
 class Tensor(BaseModel):
@@ -86,16 +87,18 @@ def _numbers(tensor: Tensor, binary: memoryview) -> Array:
 
 def _texts(tensor: Tensor, binary: memoryview) -> list[Any]:
     texts: list[Any] = []
-    start = 0
-    while start < len(binary):
-        stop = start + _PREFIX + int.from_bytes(binary[start : start + _PREFIX], "little")
-        if stop > len(binary):
-            raise tensor.fault(f"ends inside its element {len(texts) + 1}")
-        try:
-            texts.append(str(binary[start + _PREFIX : stop], "utf-8"))
-        except UnicodeDecodeError:
-            raise tensor.fault(f"is not UTF-8 in its element {len(texts) + 1}") from None
-        start = stop
+    content, length_at, stop = bytes(binary), _LENGTH.unpack_from, 0
+    size, skip = len(content), _LENGTH.size
+    try:
+        while (start := stop + skip) <= size and (
+            end := start + length_at(content, stop)[0]
+        ) <= size:
+            texts.append(content[start:end].decode())
+            stop = end
+    except UnicodeDecodeError:
+        raise tensor.fault(f"is not UTF-8 in its element {len(texts) + 1}") from None
+    if stop < size:
+        raise tensor.fault(f"ends inside its element {len(texts) + 1}")
     return texts
 
 
@@ -119,7 +122,7 @@ def output(name: str, array: Array, binary: bool) -> tuple[Json, bytes]:
         return tensor | {"data": array.tolist() if textual else array.reshape(-1)}, b""
     if textual:
         encoded = (text.encode() for text in array)
-        content = b"".join(len(text).to_bytes(_PREFIX, "little") + text for text in encoded)
+        content = b"".join(_LENGTH.pack(len(text)) + text for text in encoded)
     else:
         content = array.astype(array.dtype.newbyteorder("<")).tobytes()
     return tensor | {"parameters": {"binary_data_size": len(content)}}, content
