@@ -8,6 +8,8 @@ from typing import Annotated
 
 from typer import Option
 
+from service.web.lifecycle import calm_garbage_collector
+
 
 def serve(
     host: Annotated[str, Option(help="Any address but loopback needs a key.")] = "127.0.0.1",
@@ -15,9 +17,12 @@ def serve(
     processes: Annotated[int, Option(min=1, help="How many API processes to run.")] = 1,
 ) -> None:
     """Run the API and, unless TENFOLD_BROKER_URL is set, its jobs."""
+    calm_garbage_collector()
+
     import uvicorn
 
     from service.cli.startup import prepare, read_settings
+    from service.jobs.processes import start_forkserver
     from service.logs import log
     from service.web.access import is_loopback
 
@@ -25,6 +30,8 @@ def serve(
     if not (settings.api_key or is_loopback(host)):
         sys.exit(f"Others could reach {host}, so set TENFOLD_API_KEY to a long secret first.")
     prepare(settings)
+    if settings.warm_up and processes == 1 and not settings.broker_url:
+        start_forkserver()
     address = f"[{host}]" if ":" in host else host
     log.info("serving", extra={"url": f"http://{address}:{port}"})
     # Uvicorn raises the signal again after draining, which by default would skip all cleaning up.

@@ -5,11 +5,13 @@ import pkgutil
 import runpy
 import threading
 import time
+from contextlib import closing, suppress
 from dataclasses import dataclass
 from multiprocessing.connection import Connection
 
 from service.database import Database
 from service.errors import Problem, Unavailable
+from service.jobs import store
 from service.jobs.attempts import Attempt
 from service.jobs.handlers import JobContext, Outcome
 from service.logs import configure_logs, log
@@ -80,6 +82,18 @@ def _report(job: JobContext, pipe: Connection, turn: threading.Lock) -> None:
         if job.latest is not sent:
             with turn:
                 pipe.send(sent := job.latest)
+
+
+def rehearse(settings: Settings, rehearsals: list[str]) -> None:
+    """Do ahead of a job what is slow the first time. The job does not depend on it."""
+    configure_logs(settings)
+    try:
+        with suppress(Unavailable), closing(Database(settings)) as db:
+            store.page(db, 1, None)
+        for name in rehearsals:
+            pkgutil.resolve_name(name)()
+    except Exception:
+        log.exception("rehearsal failed")
 
 
 def warm_up(_pipe: Connection) -> None:

@@ -22,6 +22,8 @@ HANDLERS = {
     "evaluate": "service.training.evaluate:run",
     "batch-predict": "service.inference.batch:run",
 }
+#: What a process does while it waits for its job, to make that job start sooner.
+REHEARSALS = ["service.training.warm_up:rehearse"]
 
 
 @dataclass(frozen=True)

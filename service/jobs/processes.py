@@ -1,7 +1,7 @@
 """Child processes that start in milliseconds, and die with their parent.
 
-They are forked from a server that has imported the handlers and loaded the kernels. The first child
-starts that server, and waits for it.
+They are forked from a server that has imported the handlers and loaded the kernels. A child starts
+that server if need be, and waits for it.
 """
 
 import fcntl
@@ -15,6 +15,7 @@ import threading
 from collections.abc import Callable
 from contextlib import suppress
 from functools import cache
+from multiprocessing import forkserver
 from multiprocessing.connection import Connection
 from pathlib import Path
 from typing import Any
@@ -25,7 +26,7 @@ from service.jobs.handlers import HANDLERS
 
 _CONTEXT = multiprocessing.get_context("forkserver")
 #: Besides the handlers, what each child would import for itself. A missing module is skipped.
-PRELOADED = ["service.cli", "service.jobs.child", "psycopg", "service.jobs.preload"]
+PRELOADED = ["service.jobs.preload", "service.cli", "service.jobs.child", "psycopg"]
 
 
 @cache
@@ -36,28 +37,36 @@ def _configure_forkserver() -> None:
     # Idle BLAS threads spin for 2^n cycles. At the default, that is most of a small job's CPU time.
     os.environ.setdefault("OPENBLAS_THREAD_TIMEOUT", "20")
     modules = [name.partition(":")[0] for name in HANDLERS.values()]
-    _CONTEXT.set_forkserver_preload([*modules, *PRELOADED])
+    _CONTEXT.set_forkserver_preload([*PRELOADED, *modules])
+
+
+def start_forkserver() -> None:
+    """Return at once, so that the server does its imports while this process does its own."""
+    _configure_forkserver()
+    forkserver.ensure_running()
 
 
 class Child:
-    """Runs `function(pipe, *arguments)`. What it sends to its pipe arrives at `messages`."""
+    """A process that calls `prepare`, if given, and then waits for its one piece of work."""
 
-    def __init__(self, niceness: int, function: Callable[..., None], *arguments: Any) -> None:
+    def __init__(self, niceness: int, prepare: Callable[[], None] | None = None) -> None:
         _configure_forkserver()
-        self.messages, pipe = _CONTEXT.Pipe(duplex=False)
+        self.messages, pipe = _CONTEXT.Pipe()
         lifeline, self._lifeline = _CONTEXT.Pipe(duplex=False)
         # A killed process cannot remove its temporary files, so it keeps them where we can.
         self._scratch = tempfile.TemporaryDirectory(prefix="tenfold-job-")
         with pipe, lifeline:
-            setup = (lifeline, self._scratch.name, niceness)
-            self._process = _CONTEXT.Process(
-                target=_main, args=(*setup, function, pipe, *arguments)
-            )
+            arguments = (pipe, lifeline, self._scratch.name, niceness, prepare)
+            self._process = _CONTEXT.Process(target=_main, args=arguments)
             self._process.start()
         self.pid = self._process.pid
         self._handle: psutil.Process | None = None
         with suppress(psutil.NoSuchProcess):
             self._handle = psutil.Process(self.pid)
+
+    def run(self, function: Callable[..., None], *arguments: Any) -> None:
+        """Have it call `function(pipe, *arguments)`, and send to `messages` through that pipe."""
+        self.messages.send((function, arguments))
 
     def resident_bytes(self) -> int:
         with suppress(psutil.NoSuchProcess):
@@ -80,7 +89,11 @@ class Child:
 
 
 def _main(
-    lifeline: Connection, scratch: str, niceness: int, function: Callable[..., None], *rest: Any
+    pipe: Connection,
+    lifeline: Connection,
+    scratch: str,
+    niceness: int,
+    prepare: Callable[[], None] | None,
 ) -> None:
     # Ctrl-C and init systems signal the whole group, but the parent decides what follows.
     signal.signal(signal.SIGINT, signal.SIG_IGN)
@@ -90,7 +103,10 @@ def _main(
     # A collection would touch, and so copy, every page of the server's objects.
     gc.freeze()
     _die_with_parent(lifeline)
-    function(*rest)
+    if prepare:
+        prepare()
+    function, arguments = pipe.recv()
+    function(pipe, *arguments)
 
 
 def _die_with_parent(lifeline: Connection) -> None:

@@ -94,7 +94,7 @@ class JobQueue(Collector):
             if job.ended or self._draining:
                 return
             # The job may be on any machine, so poll: often at first, as most jobs are short.
-            await asyncio.sleep(min(0.005 + waited / 20, 0.1, seconds - waited))
+            await asyncio.sleep(min(0.004 + waited / 50, 0.1, seconds - waited))
             with suppress(Unavailable):
                 if (latest := await to_thread.run_sync(self.get, job_id)) != job:
                     yield (job := latest)

@@ -3,15 +3,17 @@
 import signal
 import threading
 import time
-from contextlib import suppress
+from contextlib import closing, suppress
+from functools import partial
 
 from service.database import Database
 from service.errors import Unavailable
 from service.jobs import attempts
 from service.jobs.attempts import Attempt
-from service.jobs.child import Ending, run_attempt, warm_up
-from service.jobs.handlers import HANDLERS, Progress
+from service.jobs.child import Ending, rehearse, run_attempt, warm_up
+from service.jobs.handlers import HANDLERS, REHEARSALS, Progress
 from service.jobs.processes import Child
+from service.jobs.standby import Standby
 from service.logs import log
 from service.settings import MB, Settings
 
@@ -24,10 +26,13 @@ class Runner:
     def __init__(self, db: Database, settings: Settings) -> None:
         self._db, self._settings = db, settings
         self._stopping = threading.Event()
+        self._standby = Standby(settings.job_niceness, partial(rehearse, settings, REHEARSALS))
 
     def start(self) -> None:
         if self._settings.warm_up:
             threading.Thread(target=self._warm_up, name="warm-up").start()
+            keep = self._standby.keep_until
+            threading.Thread(target=keep, args=(self._stopping,), name="standby").start()
 
     def stop(self) -> None:
         """Make each `run_job` kill its child, put its job back in the queue, and return."""
@@ -53,13 +58,13 @@ class Runner:
         if attempt.kind not in HANDLERS:
             return Ending(f"This worker does not know jobs of the kind '{attempt.kind}'.")
         seconds = attempt.time_limit or settings.max_job_seconds
-        work = (run_attempt, attempt, HANDLERS[attempt.kind], settings, seconds)
         try:
-            child = Child(settings.job_niceness, *work)
+            child = self._standby.take()
         except (OSError, EOFError) as error:
             return Ending(f"Its process could not start: {error}", retry=True)
         log.info("job started", extra={**fields, "pid": child.pid})
         try:
+            child.run(run_attempt, attempt, HANDLERS[attempt.kind], settings, seconds)
             return self._watch(child, lease, seconds)
         except (EOFError, OSError):
             pass
@@ -103,11 +108,10 @@ class Runner:
                 return None
 
     def _warm_up(self) -> None:
-        with suppress(OSError, EOFError):
-            child = Child(_LOWEST_PRIORITY, warm_up)
+        with suppress(OSError, EOFError), closing(Child(_LOWEST_PRIORITY)) as child:
+            child.run(warm_up)
             while not (self._stopping.is_set() or child.messages.poll(0.2)):
                 pass
-            child.close()
 
 
 class _Lease:

@@ -5,7 +5,7 @@ from copy import copy
 from functools import reduce
 from typing import TYPE_CHECKING, Annotated, Any, Literal, Self
 
-from pydantic import Field, create_model, model_validator
+from pydantic import ConfigDict, Field, create_model, model_validator
 
 from algorithms.core.arrays import Json
 from algorithms.core.catalogue import Method, Task
@@ -50,6 +50,9 @@ _METRIC = (
 
 
 class AlgorithmSpec(RequestModel):
+    # A generated class has no source, and the search for its docstrings would slow each start.
+    model_config = ConfigDict(use_attribute_docstrings=False)
+
     type: str
 
     @property

@@ -10,36 +10,42 @@ import numpy as np
 import polars as pl
 
 from algorithms.core.arrays import Json
-from algorithms.core.catalogue import Task
+from algorithms.core.catalogue import Encoding, Task
 from algorithms.core.estimator import ESTIMATORS
 from algorithms.core.jit import cache_folder, source_key
+from service.datasets import parts
 from service.datasets.cells import CellRule, ColumnType
 from service.datasets.dataset import Dataset
 from service.datasets.profile import profile
 from service.errors import Invalid
 from service.pipelines.base import Recipe
 from service.pipelines.kinds import PIPELINES
+from service.pipelines.table.encoder import Encoder
+from service.pipelines.table.target import Target
+from service.training import splits
+from service.training.leaks import leak_warnings
 from service.training.spec import METHODS
 
 #: What a newcomer is likely to train first.
 _FIRST = ("logistic_regression", "crf", "gbdt")
 #: More than the working set of SMO, so that its selection runs too.
 _ROWS = 1500
+_FEW_ROWS = 50
 #: Enough numbers to leave the kd-tree for brute force, and words to make the features sparse.
 _NUMBERS = [f"x{j}" for j in range(20)]
 _TABLE_FEATURES = (_NUMBERS[:2], [*_NUMBERS, "kind"], ["x0", "text"])
 
 
-def _made_up() -> tuple[Dataset, Dataset]:
+def _made_up(n_rows: int = _ROWS, n_numbers: int = len(_NUMBERS)) -> tuple[Dataset, Dataset]:
     """A table, and the same rows as sequences."""
     rng = np.random.default_rng(0)
-    numbers = rng.normal(size=(len(_NUMBERS), _ROWS))
-    level = numbers[0] + rng.normal(size=_ROWS) / 2
+    numbers = rng.normal(size=(n_numbers, n_rows))
+    level = numbers[0] + rng.normal(size=n_rows) / 2
     cells: dict[ColumnType, Json] = {
-        "numeric": {**dict(zip(_NUMBERS, numbers, strict=True)), "amount": level},
-        "text": {"text": [f"w{n} w{n % 7}" for n in range(_ROWS)]},
+        "numeric": {**dict(zip(_NUMBERS, numbers, strict=False)), "amount": level},
+        "text": {"text": [f"w{n} w{n % 7}" for n in range(n_rows)]},
         "categorical": {
-            "kind": rng.choice(list("abcd"), _ROWS),
+            "kind": rng.choice(list("abcd"), n_rows),
             "two": np.where(level > 0, "yes", "no"),
             "three": np.array(["B-X", "I-X", "O"])[np.digitize(level, [-0.5, 0.5])],
         },
@@ -51,7 +57,7 @@ def _made_up() -> tuple[Dataset, Dataset]:
     ]
     frame = pl.DataFrame(series for series, _ in typed)
     columns = tuple(profile(series, rule) for series, rule in typed)
-    return Dataset(frame, columns), Dataset(frame, columns, np.full(_ROWS // 10, 10), "kind")
+    return Dataset(frame, columns), Dataset(frame, columns, np.full(n_rows // 10, 10), "kind")
 
 
 def _recipes(method: str, params: Json) -> Iterator[Recipe]:
@@ -82,6 +88,19 @@ def fill_cache() -> None:
                 pipeline.evaluate(data)
                 pipeline.reply(**pipeline.example(), explain=True)
                 pipeline.describe()
+
+
+def rehearse() -> None:
+    """Take a small table through the steps around a fit. No kernel runs, so none compiles."""
+    table, _ = _made_up(_FEW_ROWS, 1)
+    _, parquet = parts.encode(table)
+    table = parts.decode([parquet], table, range(len(table.columns)))
+    recipe = Recipe("classification", _FIRST[0], ["x0", "kind", "text"], "two")
+    [split] = splits.holdout(table, recipe, 0.2)
+    encoder, cells = Encoder.fit(table.take(split.train), recipe.features, Encoding(), True)
+    encoder.encode(cells)
+    Target.fit(table, "two", recipe.task, None)
+    leak_warnings(table, recipe)
 
 
 def main() -> None:

@@ -10,7 +10,7 @@ from types import FrameType
 
 
 def calm_garbage_collector() -> None:
-    """Parsing a large request would set off collections that walk every imported object."""
+    """Imports and large requests would set off collections that walk every imported object."""
     gc.freeze()
     gc.set_threshold(50_000)
 

@@ -1,6 +1,7 @@
 """Kill, freeze and starve the service's parts. Every accepted job must still end properly."""
 
 import json
+import os
 from contextlib import closing, suppress
 from pathlib import Path
 
@@ -74,6 +75,22 @@ def test_sigterm_answers_waiting_clients_requeues_jobs_and_ends_the_warm_up(star
     with service.db.read() as connection:
         rows = connection.exec_driver_sql("SELECT status, deaths FROM jobs").all()
     assert rows == [("queued", 0)]
+
+
+def test_a_job_gets_the_process_that_stands_by_unless_that_has_died(start_service, gate):
+    service = start_service(module=PUPPET, warm_up=True, job_niceness=3)
+
+    def standing_by():
+        with suppress(psutil.NoSuchProcess):
+            ready = (p for p in service.family() if p.nice() == os.nice(0) + 3)
+            return next((p for p in ready if p not in used), None)
+
+    used = []
+    used.append(until(standing_by))
+    assert process_of(service, submit(service, gate=str(gate))) == used[0]
+    (killed := until(standing_by)).kill()
+    until(lambda: not killed.is_running())
+    assert ends_with_one_model(service, submit(service))["attempts"] == 1
 
 
 @pytest.mark.sqlite_only

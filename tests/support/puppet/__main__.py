@@ -3,7 +3,7 @@
 import sys
 
 from service.cli import main
-from service.jobs.handlers import HANDLERS
+from service.jobs.handlers import HANDLERS, REHEARSALS
 from service.jobs.processes import PRELOADED
 
 
@@ -25,6 +25,7 @@ def add_routes():
 
 # Without the real handlers and their kernels, the forkserver starts sooner.
 PRELOADED.remove("service.jobs.preload")
+REHEARSALS.clear()
 HANDLERS.clear()
 HANDLERS["puppet"] = "tests.support.puppet:run"
 if "serve" in sys.argv:
