@@ -14,4 +14,5 @@ Json: TypeAlias = dict[str, Any]
 
 def plain(values: ArrayLike, dtype: DTypeLike = np.float64) -> Array:
     """A contiguous, writable array, copied only if need be: any other layout compiles again."""
-    return np.require(values, dtype, ["C", "A", "W", "E"])
+    array = np.asarray(values, dtype, order="C")
+    return array if array.flags.behaved else array.copy()

@@ -1,8 +1,9 @@
 """Explicit vectors, for kernels that must keep their sums in registers.
 
 A vector is 64 bytes wide unless a constant `lanes` says otherwise. It is generic LLVM code, which
-is split to fit whatever registers the processor has. Vectors take `+ - * /`, integer ones
-`+ - * & | ^ << >>`, and a comparison gives a vector of booleans; a scalar operand is repeated.
+is split to fit whatever registers the processor has; but a loop takes it apart, lane by lane, if
+the lanes are not a power of two. Vectors take `+ - * /`, integer ones `+ - * & | ^ << >>`, and a
+comparison gives a vector of booleans; a scalar operand is repeated.
 Arrays must be C-contiguous, and are addressed by flat index. All of this is for kernels only.
 """
 
