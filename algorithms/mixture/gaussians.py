@@ -15,7 +15,7 @@ from algorithms.mixture import kernels
 from algorithms.mixture.covariance import FORMS, CovarianceType
 from algorithms.mixture.moments import Moments, Scatter, dense, dense_blocks, on_threads
 
-__all__ = ["CovarianceType", "Gaussians", "Prior", "Scatter"]
+__all__ = ["CovarianceType", "Gaussians", "Moments", "Prior", "Scatter"]
 
 
 @dataclass(frozen=True)
@@ -114,11 +114,10 @@ class Gaussians:
 
         return Moments.gather(kernel, X, weights, self.means, self.form)
 
-    def refit(self, X: Matrix, responsibilities: Array, scatter: Scatter) -> Self:
-        """The M step for given `responsibilities` (rows, components)."""
+    def moments(self, X: Matrix, responsibilities: Array) -> Moments:
+        """What the M step needs, for given `responsibilities` (rows, components)."""
         shares = plain(responsibilities)
-        moments = Moments.gather(kernels.given_moments, X, shares, self.means, self.form)
-        return self.maximise(moments, scatter)
+        return Moments.gather(kernels.given_moments, X, shares, self.means, self.form)
 
     def _fair_variances(self, scatter: Scatter) -> Array:
         """The variances of a component that fills one k-th of the data's volume."""
@@ -144,7 +143,9 @@ class Gaussians:
             spreads = sums / np.where(alive, counts, 1.0).reshape(each)
         if ridge:
             spreads = spreads + form.independent(np.full(means.shape[1], ridge))
-        pooled = form.pool(np.where(alive.reshape(each), spreads, self.spreads), counts)
+        if not alive.all():
+            spreads = np.where(alive.reshape(each), spreads, self.spreads)
+        pooled = form.pool(spreads, counts)
         covariances = form.floor(pooled, scatter.floors)
         return type(self)(self.covariance_type, means, covariances, covariances is not pooled)
 

@@ -12,7 +12,8 @@ import numpy as np
 from algorithms.core.alignment import aligned
 from algorithms.core.arrays import Array
 from algorithms.core.intrinsics import prefetch, wide_vectors
-from algorithms.core.jit import exact_kernel, inline
+from algorithms.core.jit import bare, exact_kernel, inline
+from algorithms.core.outer import outer_sums
 from algorithms.core.rows import LANES
 from algorithms.core.simd import fma, item, load, minimum, splat, store
 from algorithms.core.vector_math import exp, log
@@ -26,6 +27,8 @@ _STRIP = 2 * LANES
 _FARTHEST = 1e300
 # A smaller responsibility vanishes in the sums' rounding, so the M step passes over it.
 _NEGLIGIBLE = 1e-14
+# Moments lose precision if a mean lies over a thousand standard deviations from their centre.
+_TOO_FAR = 1e6
 
 
 @exact_kernel
@@ -110,7 +113,7 @@ def _normalise(scores: Array, width: int, densities: Array, totals: Array) -> No
 
 
 @inline
-def _add_to(array: Array, index: int, vector: Array) -> None:
+def _add_to(array: Array, index: int, vector: float) -> None:
     store(array, index, load(array, index) + vector)
 
 
@@ -121,14 +124,7 @@ def _add_products(z: Array, count: int, products: Array, k: int) -> None:
     side = z.shape[1]
     for i in range(0, side, LANES):
         for j in range(0, i + 1, LANES):
-            s0 = s1 = s2 = s3 = s4 = s5 = s6 = s7 = splat(0.0)
-            for row in range(count):
-                v, at = load(z, row * side + j), row * side + i
-                s0, s1 = fma(v, item(z, at), s0), fma(v, item(z, at + 1), s1)
-                s2, s3 = fma(v, item(z, at + 2), s2), fma(v, item(z, at + 3), s3)
-                s4, s5 = fma(v, item(z, at + 4), s4), fma(v, item(z, at + 5), s5)
-                s6, s7 = fma(v, item(z, at + 6), s6), fma(v, item(z, at + 7), s7)
-            for offset, sums in enumerate((s0, s1, s2, s3, s4, s5, s6, s7)):
+            for offset, sums in enumerate(outer_sums(z, i, z, j, count)):
                 _add_to(products, (k * side + i + offset) * side + j, sums)
 
 
@@ -273,3 +269,28 @@ def given_moments(
                 shares[k, row] = responsibilities[first + row, k]
         _pad(X, first, count, rows)
         _add_moments(rows, count, shares, centres, counts, sums, products, z, kept)
+
+
+@exact_kernel
+@bare
+def centre_moments(
+    counts: Array, sums: Array, products: Array, means: Array, spreads: Array
+) -> tuple[bool, bool]:
+    """From sums about the centres in `means`, find the true means and the spreads about those.
+
+    Says whether the sums were finite, and whether a mean moved so far that precision was lost.
+    """
+    finite, far, full = True, False, products.shape[1] > 1
+    for k in range(counts.size):
+        count = counts[k] if counts[k] > 0 else 1.0
+        for i in range(means.shape[1]):
+            shift, row = sums[k, i] / count, i if full else 0
+            for j in range(0 if full else i, i + 1):
+                finite &= abs(products[k, row, j]) < np.inf
+                spreads[k, row, j] = products[k, row, j] / count - shift * (sums[k, j] / count)
+                if full:
+                    spreads[k, j, i] = spreads[k, i, j]
+            rounding = 4 * np.spacing(means[k, i])
+            far |= shift * shift > _TOO_FAR * max(spreads[k, row, i], 0.0) + rounding * rounding
+            means[k, i] += shift
+    return finite, far

@@ -1,7 +1,8 @@
 """Weighted means and spreads of a table's rows: the sufficient statistics of Gaussians."""
 
-from collections.abc import Callable
+from collections.abc import Callable, Sequence
 from dataclasses import dataclass
+from operator import add
 from typing import Any, Self, TypeVar
 
 import numpy as np
@@ -17,8 +18,6 @@ Result = TypeVar("Result")
 
 # Multiply-adds that are worth a thread, and cells of a sparse matrix made dense at a time.
 _THREAD_WORK, _DENSE_CELLS = 1 << 21, 1 << 20
-# Moments are taken again if a mean lies over a thousand standard deviations from their centre.
-_TOO_FAR = 1e6
 #: No variance falls below this fraction of its column's squared breadth.
 VARIANCE_FLOOR = 1e-6
 _BREADTH_ROWS = 1024
@@ -61,17 +60,29 @@ class Moments:
 
         Sums about the old means need one pass, and lose nothing unless a mean moves very far.
         """
-        moments = cls._about(kernel, X, by_row, centres, form)
-        moved = (moments.means - centres) ** 2
-        rounding = (4 * np.spacing(centres)) ** 2
-        if (moved > _TOO_FAR * np.maximum(form.variances(moments.spreads), 0) + rounding).any():
-            return cls._about(kernel, X, by_row, moments.means, form)
-        return moments
+        moments, far = cls._about(kernel, X, by_row, centres, form)
+        return cls._about(kernel, X, by_row, moments.means, form)[0] if far else moments
+
+    @classmethod
+    def pooled(cls, parts: Sequence[Self], form: Form) -> Self:
+        """The moments of all the parts' rows: the spreads within the parts and between them."""
+        if len(parts) == 1:
+            return parts[0]
+        counts, means = (
+            np.array([one.counts for one in parts]),
+            np.array([one.means for one in parts]),
+        )
+        totals, fullest = counts.sum(axis=0), means[counts.argmax(axis=0), range(counts.shape[1])]
+        shares = counts / np.where(totals > 0, totals, 1.0)
+        centres = fullest + np.einsum("pk,pkj->kj", shares, means - fullest)
+        spreads = [one.spreads + form.outer(one.means - centres) for one in parts]
+        value = sum(one.log_likelihood for one in parts)
+        return cls(totals, centres, np.einsum("pk,pk...->k...", shares, spreads), value)
 
     @classmethod
     def _about(
         cls, kernel: Callable[..., Any], X: Matrix, by_row: Array, centres: Array, form: Form
-    ) -> Self:
+    ) -> tuple[Self, bool]:
         k, d = centres.shape
         side = -(-d // LANES) * LANES
         padded = np.zeros((k, side))
@@ -84,19 +95,15 @@ class Moments:
             value = sum(kernel(dense(X[b]), by_row[b], padded, *totals) or 0.0 for b in blocks)
             return value, *totals
 
-        parts = on_threads(work, X, k * shape[1] * side)
-        value, counts, sums, products = (
-            sum(each[1:], each[0]) for each in zip(*parts, strict=True)
-        )
-        if not np.isfinite(products).all():
+        totals, *others = on_threads(work, X, k * shape[1] * side)
+        for more in others:
+            totals = tuple(map(add, totals, more))
+        value, counts, sums, products = totals
+        means, spreads = centres.copy(), np.empty((k, d if form.correlated else 1, d))
+        finite, far = kernels.centre_moments(counts, sums, products, means, spreads)
+        if not finite:
             raise ValueError("The values are too large to be squared; divide them by a constant.")
-        divisors = np.where(counts > 0, counts, 1.0)[:, None]
-        shifts = sums[:, :d] / divisors
-        second = products[:, :d, :d] / divisors[:, :, None]
-        second = (
-            np.where(np.tri(d, dtype=bool), second, second.mT) if form.correlated else second[:, 0]
-        )
-        return cls(counts, centres + shifts, second - form.outer(shifts), value)
+        return cls(counts, means, spreads if form.correlated else spreads[:, 0], value), far
 
 
 def _breadths(rows: Array) -> Array:

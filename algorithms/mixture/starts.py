@@ -73,4 +73,5 @@ def starting_gaussians(
     memberships = np.zeros((len(rows), k))
     memberships[np.arange(len(rows)), labels] = weights
     broad = Gaussians.broad(covariance_type, centres * units + scatter.mean, scatter)
-    return memberships.sum(axis=0) / weights.sum(), broad.refit(rows, memberships, scatter)
+    moments = broad.moments(rows, memberships)
+    return memberships.sum(axis=0) / weights.sum(), broad.maximise(moments, scatter)

@@ -17,6 +17,7 @@ Column = Any
 MAX_TAGS = 1000
 #: Scores made from numbers up to this size cannot overflow.
 MAX_NUMBER = 1e100
+_USUAL = {list, tuple, np.ndarray}
 
 
 @dataclass(slots=True)
@@ -91,14 +92,15 @@ def as_corpus(X: Any, names: Sequence[str] | None = None, *, rows: bool = True) 
         edges = np.arange(len(X) + 1) * X.shape[1]
         return _named(list(X.reshape(edges[-1], -1).T), edges, names)
     sequences = list(X)
-    for number, sequence in enumerate(sequences):
-        if isinstance(sequence, str | bytes) or not hasattr(sequence, "__len__"):
-            raise ValueError(
-                f"X must be a list of sequences, each a list of tokens, but X[{number}] is "
-                f"{sequence!r:.40}."
-            )
-    if any(issubclass(kind, Mapping) for kind in set(map(type, sequences))):
-        return _from_mappings(sequences, names)
+    if kinds := set(map(type, sequences)) - _USUAL:
+        for number, sequence in enumerate(sequences):
+            if isinstance(sequence, str | bytes) or not hasattr(sequence, "__len__"):
+                raise ValueError(
+                    f"X must be a list of sequences, each a list of tokens, but X[{number}] is "
+                    f"{sequence!r:.40}."
+                )
+        if any(issubclass(kind, Mapping) for kind in kinds):
+            return _from_mappings(sequences, names)
     edges = edges_of(map(len, sequences))
     return _named(_columns([one for one in sequences if len(one)], rows), edges, names)
 
@@ -189,8 +191,9 @@ def real_matrix(corpus: Corpus, names: Sequence[str]) -> Array:
             matrix[:, position] = corpus.columns[name]
         except (TypeError, ValueError, OverflowError) as error:
             raise ValueError(f"Column '{name}' must hold numbers: {error}.") from None
-        if (np.abs(matrix[:, position]) > MAX_NUMBER).any():
-            raise ValueError(f"Column '{name}' holds a number beyond ±{MAX_NUMBER:g}.")
+    if (beyond := (matrix > MAX_NUMBER) | (matrix < -MAX_NUMBER)).any():
+        name = names[int(beyond.any(axis=0).argmax())]
+        raise ValueError(f"Column '{name}' holds a number beyond ±{MAX_NUMBER:g}.")
     return matrix
 
 

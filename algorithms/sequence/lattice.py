@@ -8,15 +8,17 @@ n best.
 import heapq
 from collections.abc import Iterator
 from functools import cached_property
-from itertools import pairwise
 
 import numpy as np
-from scipy.special import softmax
 
 from algorithms.core.alignment import aligned
 from algorithms.core.arrays import Array
 from algorithms.sequence import lattice_kernels as kernels
-from algorithms.sequence.lattice_kernels import LANES
+from algorithms.sequence.path_kernels import score_paths, trace, viterbi
+from algorithms.sequence.triples import LANES
+
+_MILD = 100.0
+_NO_FACTORS = np.empty((0, 0, 0, 0))
 
 
 def width_of(n_tags: int) -> int:
@@ -35,11 +37,6 @@ def padded(logs: Array, fill: float = -np.inf) -> Array:
     wide[..., : logs.shape[-1]] = logs
     wide[..., logs.shape[-1] :] = fill
     return wide
-
-
-def _exponentiate(logs: Array, powers: Array) -> Array:
-    kernels.exponentiate(logs.ravel(), powers.ravel())
-    return powers
 
 
 class Chain:
@@ -62,15 +59,13 @@ class Chain:
         return self._sums[other]
 
     @cached_property
-    def extreme(self) -> bool:
-        """Whether a transition is too strong for the scaled recursions."""
-        return not self.transitions.max(initial=0.0) < 100
+    def factors(self) -> Array:
+        return kernels.factorise(self.transitions)
 
     @cached_property
-    def factors(self) -> tuple[Array, Array]:
-        """The matrices M = exp(transitions), and their transposes."""
-        factors = _exponentiate(self.transitions, aligned(*self.transitions.shape))
-        return factors, padded(factors[..., : self.n_tags].transpose(0, 2, 1), 0.0)
+    def mixes(self) -> bool:
+        """Whether every step is mild. No path can then win after it has underflowed."""
+        return bool((np.abs(self.transitions[..., : self.n_tags]) < _MILD).all())
 
     def into(self, tokens: slice | Array) -> Array:
         """The matrices that lead into some tokens, in a shape that broadcasts against them."""
@@ -96,20 +91,26 @@ class Lattice:
 
     def restrict(self, known: Array) -> None:
         """Keep only the paths that have each known tag (-1 is unknown)."""
-        others = known[:, None] != np.arange(self.chain.width)
-        self.scores[others & (known >= 0)[:, None]] = -np.inf
+        kernels.restrict(self.scores, known)
         kernels.level(self.scores, self.edges, np.zeros_like(self.chain.ends), self.peaks)
 
-    def best_scores(self) -> Array:
-        """Viterbi's δ, less the running sum of the peaks."""
-        delta = scratch(*self.scores.shape)
-        kernels.viterbi(self.edges, self.scores, self.chain.transitions, delta)
-        return delta
+    def viterbi(self, *, last: bool = False) -> tuple[Array, Array]:
+        """The best path, and δ less the running sum of the peaks. -1 stands for no path.
 
-    def best_path(self, delta: Array) -> Array:
-        path = np.empty(len(delta), np.int32)
-        kernels.trace(self.edges, delta, self.chain.transitions, -1, path)
-        return path
+        If this is the `last` use of the lattice, δ takes the place of the scores.
+        """
+        path = np.empty(len(self.scores), np.int32)
+        delta = self.scores if last else scratch(*self.scores.shape)
+        viterbi(self.edges, self.scores, self.chain.transitions, delta, path)
+        return path, delta
+
+    def log_partitions(self) -> Array:
+        """ln Z of each sequence, by the forward algorithm. It uses up the scores."""
+        if not self.chain.mixes:
+            return Posterior(self).log_partitions()
+        log_scales = np.empty(len(self.scores))
+        kernels.forward_alone(self.edges, self.scores, self.chain.factors, log_scales)
+        return _by_sequence(self.edges, self.peaks, log_scales)
 
     def ranked_paths(self, delta: Array, sequence: int, n: int) -> Iterator[tuple[Array, float]]:
         """The n best paths of a sequence, each with how far its score is below the best.
@@ -124,7 +125,7 @@ class Lattice:
         heap: list[tuple[float, int, int, int, Array]] = []
         tag = -1
         for rank in range(n):
-            kernels.trace(np.array([0, free]), delta, chain.transitions, tag, path)
+            trace(np.array([0, free]), delta, chain.transitions, tag, path)
             yield path, gap
             for cost, token, other in _detours(delta, chain, path, free, n - rank - 1):
                 heapq.heappush(heap, (gap + cost, rank, token, other, path))
@@ -133,6 +134,13 @@ class Lattice:
             gap, _, free, tag, parent = heapq.heappop(heap)
             path = parent.copy()
             path[free] = tag
+
+
+def _by_sequence(edges: Array, *terms: Array) -> Array:
+    sums = np.zeros(edges.size - 1)
+    for part in terms:
+        kernels.add_up(edges, part, sums)
+    return sums
 
 
 def _detours(
@@ -159,75 +167,43 @@ class Posterior:
     in logarithms (as all are, given `in_logs`); then its rows of `ahead`, α and β are logarithms.
     """
 
-    def __init__(self, lattice: Lattice, *, in_logs: bool = False) -> None:
+    def __init__(self, lattice: Lattice, *, in_logs: bool = False, beta: bool = False) -> None:
         self.lattice = lattice
-        scores, edges = lattice.scores, lattice.edges
-        self.work = work = scratch(4, *scores.shape)
-        #: Each (tokens, padded tags). α sums to 1: it is P(tag | the tokens so far).
-        self.ahead, self.alpha, self.beta, self.marginals = work[0], work[1], work[2], work[3]
+        scores, edges, chain = lattice.scores, lattice.edges, lattice.chain
+        #: `ahead`, α, β if it is asked for, and the marginals; each (tokens, padded tags).
+        self.work = scratch(3 + beta, *scores.shape)
         #: With the peaks, they add up to ln Z.
         self.log_scales = np.empty(len(scores))
         self.in_logs = np.empty(edges.size - 1, np.bool_)
-        if in_logs := in_logs or lattice.chain.extreme:
-            self.in_logs[:] = True
-        else:
-            factors, reverse = lattice.chain.factors
-            _exponentiate(scores, self.ahead)
-            kernels.forward(edges, self.ahead, factors, self.alpha, self.log_scales)
-            in_logs = kernels.backward(edges, reverse, self.work, self.log_scales, self.in_logs) > 0
-        self._redone = np.c_[edges[:-1], edges[1:]][self.in_logs].tolist() if in_logs else []
-        for first, stop in self._redone:
-            self._recurse_in_logs(first, stop)
+        steps = chain.transitions, _NO_FACTORS if in_logs else chain.factors
+        kernels.smooth(edges, scores, *steps, self.work, self.log_scales, self.in_logs)
 
-    def _recurse_in_logs(self, first: int, stop: int) -> None:
-        scores, transitions = self.lattice.scores, self.lattice.chain.transitions
-        kernels.recurse_in_logs(first, stop, scores, transitions, self.work, self.log_scales)
-        possible = np.isfinite(self.log_scales[first:stop]).all()
-        joint = self.alpha[first:stop] + self.beta[first:stop]
-        self.marginals[first:stop] = softmax(joint, axis=1) if possible else 0.0
+    @property
+    def alpha(self) -> Array:
+        """P(tag | the tokens so far)."""
+        rows: Array = self.work[1]
+        return rows
+
+    @property
+    def marginals(self) -> Array:
+        """P(tag | all the tokens); 0 in a sequence that has no path."""
+        rows: Array = self.work[-1]
+        return rows
 
     def log_partitions(self) -> Array:
         """ln Z of each sequence; -inf if it has no path."""
-        edges, terms = self.lattice.edges, self.log_scales + self.lattice.peaks
-        sums = np.add.reduceat(np.append(terms, 0.0), edges)[:-1]
-        return np.where(edges[1:] > edges[:-1], sums, 0.0)
+        return _by_sequence(self.lattice.edges, self.lattice.peaks, self.log_scales)
 
     def log_probabilities(self, path: Array) -> Array:
         """The log-probability of each sequence's part of `path`; not finite if it is impossible."""
         lattice, logs = self.lattice, np.empty(self.in_logs.size)
         transitions = lattice.chain.transitions
-        kernels.score_paths(lattice.edges, lattice.scores, transitions, self.log_scales, path, logs)
+        score_paths(lattice.edges, lattice.scores, transitions, self.log_scales, path, logs)
         return logs
 
-    def counts(self, weights: Array | None = None) -> tuple[Array, Array]:
+    def counts(self, weights: Array) -> tuple[Array, Array]:
         """The expected counts of tags, and of pairs in the transitions' shape. Call it last."""
-        chain, n_tags = self.lattice.chain, self.lattice.chain.n_tags
-        logged = self._counts_in_logs(weights) if self._redone else None
-        if weights is not None:
-            by_token = np.repeat(weights, np.diff(self.lattice.edges))[:, None]
-            self.marginals *= by_token
-            self.ahead *= by_token
-        # P(i, j at t) = αₜ₋₁(i) M(i, j) aheadₜ(j). A shared M comes out of the sum over tokens.
-        if len(chain.transitions) == 1:
-            pairs: Array = (self.alpha[:-1].T @ self.ahead[1:])[None, :n_tags]
-        else:
-            pairs = np.roll(self.alpha, 1, axis=0)[:, :n_tags, None] * self.ahead[:, None]
-        pairs *= chain.factors[0]
-        return self.marginals, pairs if logged is None else pairs + logged
-
-    def _counts_in_logs(self, weights: Array | None) -> Array:
-        """The pair counts of the sequences that are in logarithms, whose rows are then cleared."""
-        chain = self.lattice.chain
-        pairs = np.zeros_like(chain.transitions)
-        block = max(1, 2**18 // pairs[0].size)
-        shares = np.ones(len(self._redone)) if weights is None else weights[self.in_logs]
-        for (first, stop), weight in zip(self._redone, shares, strict=True):
-            for a, b in pairwise([*range(first + 1, stop, block), stop]):
-                logs = self.alpha[a - 1 : b - 1, : chain.n_tags, None] + self.ahead[a:b, None]
-                shared = weight * np.exp(np.minimum(logs + chain.into(slice(a, b)), 0.0))
-                if len(pairs) > 1:
-                    pairs[a:b] = shared
-                else:
-                    pairs += shared.sum(axis=0)
-            self.alpha[first:stop] = self.ahead[first:stop] = 0.0
-        return pairs
+        chain, pairs = self.lattice.chain, np.zeros(self.lattice.chain.transitions.shape)
+        steps = chain.transitions, chain.factors
+        kernels.count(self.lattice.edges, weights, *steps, self.work, self.in_logs, pairs)
+        return self.marginals, pairs

@@ -1,26 +1,36 @@
-"""The recursions over a lattice of tags.
+"""The forward and backward recursions over a lattice of tags, and the counts that they give.
 
 All sequences lie end to end: sequence s holds tokens `edges[s]` to `edges[s + 1]`. An array of
 tokens by tags is padded to `width`, a whole number of vectors, and a padding tag scores -inf.
 Transitions have the axes (token, previous tag, tag); a first axis of length 1 serves every token.
+
+`work` is (planes, tokens, width), and holds `ahead`, α, β and the marginals. The marginals take the
+last plane, so where β is not wanted, three planes do.
 """
 
 import math
 
 import numpy as np
 
+from algorithms.core.alignment import aligned
 from algorithms.core.arrays import Array
+from algorithms.core.inlining import keep_apart
 from algorithms.core.intrinsics import wide_vectors
 from algorithms.core.jit import bare, exact_kernel, inline, kernel
+from algorithms.core.outer import outer_sums
 from algorithms.core.simd import fma, item, largest, load, maximum, splat, store, total
 from algorithms.core.vector_math import exp, log
+from algorithms.sequence.triples import LANES, TRIPLE, fma3, load3, store3
 
-LANES = 8
 _LOWEST = -1e300
 # A scaled recursion drops what falls under 1e-308 of its row. Each β is raised by a floor that
 # exceeds whatever it dropped, so it bounds from above how much a dropped α could come to matter.
 # A sequence whose β stays under the limit has therefore lost nothing that a float could show.
 _BETA_FLOOR, _BETA_LIMIT = 1e-150, 1e100
+#: A transition that scores this much is too strong for the scaled recursions.
+_EXTREME = 100.0
+#: The tokens whose pairs are summed at once; their rows stay in the nearest cache.
+_PAIR_TOKENS = 64
 
 
 @inline
@@ -43,6 +53,25 @@ def _product(rows: Array, t: int, matrices: Array, into: int, j: int) -> float:
         even = fma(item(rows, row), load(matrices, cell), even)
     both: float = even + odd
     return both
+
+
+@inline
+def _multiply_wide(rows: Array, t: int, matrices: Array, into: int, out: Array, at: int) -> int:
+    """Put as much of `rows[t] @ matrix` in `out[at]` as whole triples hold; say how many tags."""
+    _, n_tags, width = matrices.shape
+    wide: int = width - width % TRIPLE
+    zero = splat(0.0)
+    for j in range(0, wide, TRIPLE):
+        row, cell = t * width, matrix_of(matrices, into) * n_tags * width + j
+        even = odd = zero, zero, zero
+        for _ in range(n_tags >> 1):
+            even = fma3(item(rows, row), load3(matrices, cell), even)
+            odd = fma3(item(rows, row + 1), load3(matrices, cell + width), odd)
+            row, cell = row + 2, cell + 2 * width
+        if n_tags & 1:
+            even = fma3(item(rows, row), load3(matrices, cell), even)
+        store3(out, at * width + j, fma3(1.0, even, odd))
+    return wide
 
 
 @exact_kernel
@@ -68,29 +97,71 @@ def level(scores: Array, edges: Array, ends: Array, peaks: Array) -> None:
             peaks[t] += peak
 
 
+@exact_kernel
+@bare
+def restrict(scores: Array, known: Array) -> None:
+    """Rule out every tag but the known one, at each token that has one (-1 is unknown)."""
+    for t in range(known.size):
+        if known[t] >= 0:
+            for j in range(scores.shape[1]):
+                scores[t, j] = scores[t, j] if j == known[t] else -np.inf
+
+
 @kernel
 @bare
-def exponentiate(values: Array, powers: Array) -> None:
+def _exponentiate(values: Array) -> None:
     wide_vectors()
     for cell in range(values.size):
-        powers[cell] = exp(values[cell])
+        values[cell] = exp(values[cell])
+
+
+@kernel
+@bare
+def _take_logs(values: Array) -> None:
+    wide_vectors()
+    for t in range(values.size):
+        values[t] = log(values[t]) if values[t] > 0 else -np.inf
+
+
+@exact_kernel
+def factorise(transitions: Array) -> Array:
+    """The matrices M = exp(transitions), and after them their transposes; empty if too extreme."""
+    n_matrices, n_tags, width = transitions.shape
+    factors = aligned(2, n_matrices, n_tags, width)
+    for matrix in range(n_matrices):
+        for i in range(n_tags):
+            for j in range(width):
+                if not transitions[matrix, i, j] < _EXTREME:
+                    return factors[:0]
+            for j in range(width):
+                factors[0, matrix, i, j] = exp(transitions[matrix, i, j])
+        for j in range(n_tags):
+            for i in range(width):
+                factors[1, matrix, j, i] = factors[0, matrix, i, j] if i < n_tags else 0.0
+    return factors
 
 
 @exact_kernel
 @bare
-def forward(edges: Array, emitted: Array, factors: Array, alpha: Array, scales: Array) -> None:
+def _forward(
+    edges: Array, emitted: Array, factors: Array, alpha: Array, spare: Array, scales: Array
+) -> None:
     """αₜ = (αₜ₋₁ / scaleₜ₋₁) M ∘ emittedₜ, where scaleₜ = Σ αₜ.
 
     Dividing a step late keeps the sum and the division out of the way of the next product.
+    `alpha` may be `emitted` itself; `spare` is a row to work in.
     """
     width = alpha.shape[1]
     for s in range(edges.size - 1):
         share = 1.0
         for t in range(edges[s], edges[s + 1]):
             mass = splat(0.0)
+            wide = _multiply_wide(alpha, t - 1, factors, t, spare, 0) if t > edges[s] else 0
             for j in range(0, width, LANES):
                 row = load(emitted, t * width + j) * share
-                if t > edges[s]:
+                if j < wide:
+                    row *= load(spare, j)
+                elif t > edges[s]:
                     row *= _product(alpha, t - 1, factors, t, j)
                 store(alpha, t * width + j, row)
                 mass += row
@@ -100,21 +171,24 @@ def forward(edges: Array, emitted: Array, factors: Array, alpha: Array, scales: 
 
 @exact_kernel
 @bare
-def backward(edges: Array, reverse: Array, work: Array, scales: Array, doubtful: Array) -> int:
+def _backward(edges: Array, reverse: Array, work: Array, scales: Array, doubtful: Array) -> None:
     """βₜ₋₁ = M aheadₜ, where aheadₜ = emittedₜ ∘ βₜ / scaleₜ; and the marginals αₜ ∘ βₜ.
 
-    `work` holds `ahead` (on entry, `emitted`), α, β and the marginals. The scales become their
-    logarithms. Marks and counts the sequences whose range may have been too wide for the scaling.
+    On entry, `ahead` holds `emitted`. Marks the sequences whose range may have been too wide for
+    the scaling.
     """
-    ahead, alpha, beta, marginals = work[0], work[1], work[2], work[3]
-    width, n_doubtful = alpha.shape[1], 0
+    ahead, alpha, beta, marginals = work[0], work[1], work[2], work[-1]
+    width = alpha.shape[1]
     for s in range(edges.size - 1):
         growth = splat(0.0)
         for t in range(edges[s + 1] - 1, edges[s] - 1, -1):
-            share = 1.0 / scales[t]
+            share, last = 1.0 / scales[t], t == edges[s + 1] - 1
+            wide = 0 if last else _multiply_wide(ahead, t + 1, reverse, t + 1, beta, t)
             for j in range(0, width, LANES):
                 cell, future = t * width + j, splat(1.0)
-                if t < edges[s + 1] - 1:
+                if j < wide:
+                    future = load(beta, cell) + _BETA_FLOOR
+                elif not last:
                     future = _product(ahead, t + 1, reverse, t + 1, j) + _BETA_FLOOR
                 past = load(alpha, cell) * share
                 store(ahead, cell, load(ahead, cell) * share * future)
@@ -122,15 +196,7 @@ def backward(edges: Array, reverse: Array, work: Array, scales: Array, doubtful:
                 store(beta, cell, future)
                 store(marginals, cell, past * future)
                 growth = fma(future, share, growth)
-        if edges[s] < edges[s + 1]:
-            # No pair of tags ends at a first token.
-            for j in range(0, width, LANES):
-                store(ahead, edges[s] * width + j, splat(0.0))
         doubtful[s] = not total(growth) < _BETA_LIMIT
-        n_doubtful += doubtful[s]
-    for t in range(scales.size):
-        scales[t] = log(scales[t])
-    return n_doubtful
 
 
 @inline
@@ -146,12 +212,13 @@ def _log_dot(a: Array, b: Array, n: int) -> float:
 
 @exact_kernel
 @bare
-def recurse_in_logs(
+def _recurse_in_logs(
     first: int, stop: int, scores: Array, transitions: Array, work: Array, log_scales: Array
 ) -> None:
-    """Forward and backward over one sequence of any range: the logarithms of `ahead`, α and β."""
-    ahead, alpha, beta = work[0], work[1], work[2]
-    n_tags = transitions.shape[1]
+    """Forward and backward over one sequence of any range; `ahead`, α and β hold logarithms."""
+    keep_apart()
+    ahead, alpha, beta, marginals = work[0], work[1], work[2], work[-1]
+    n_tags, possible = transitions.shape[1], True
     for t in range(first, stop):
         matrix = transitions[matrix_of(transitions, t)]
         for j in range(scores.shape[1]):
@@ -159,6 +226,7 @@ def recurse_in_logs(
             if t > first and j < n_tags:
                 alpha[t, j] += _log_dot(alpha[t - 1], matrix[:, j], n_tags)
         log_scales[t] = _log_dot(alpha[t], beta[t], n_tags)
+        possible &= log_scales[t] > -np.inf
         for j in range(n_tags):
             alpha[t, j] -= max(log_scales[t], _LOWEST)
     for t in range(stop - 1, first, -1):
@@ -167,69 +235,109 @@ def recurse_in_logs(
             ahead[t, j] = scores[t, j] + beta[t, j] - max(log_scales[t], _LOWEST)
         for i in range(n_tags):
             beta[t - 1, i] = _log_dot(ahead[t], matrix[i], n_tags)
+    for t in range(first, stop):
+        mass = _log_dot(alpha[t], beta[t], n_tags)
+        for j in range(scores.shape[1]):
+            marginals[t, j] = exp(alpha[t, j] + beta[t, j] - mass) if possible else 0.0
 
 
 @exact_kernel
 @bare
-def viterbi(edges: Array, scores: Array, transitions: Array, delta: Array) -> None:
-    """δₜ(j) = maxᵢ (δₜ₋₁(i) + transition(i, j)) + scoreₜ(j)."""
-    _, n_tags, width = transitions.shape
-    for s in range(edges.size - 1):
-        for t in range(edges[s], edges[s + 1]):
-            matrix, before = matrix_of(transitions, t) * n_tags * width, (t - 1) * width
-            for j in range(0, width, LANES):
-                best = splat(0.0)
-                if t > edges[s]:
-                    best = splat(-np.inf)
-                    for i in range(n_tags):
-                        step = load(transitions, matrix + i * width + j)
-                        best = maximum(step + item(delta, before + i), best)
-                store(delta, t * width + j, best + load(scores, t * width + j))
-
-
-@exact_kernel
-@bare
-def trace(edges: Array, delta: Array, transitions: Array, following: int, path: Array) -> None:
-    """Read the best paths back from δ; `following` is the tag after a sequence's end, or -1.
-
-    Finding each backpointer only when the path needs it keeps them out of Viterbi's inner loop.
-    """
-    _, n_tags, width = transitions.shape
-    for s in range(edges.size - 1):
-        tag = following
-        for t in range(edges[s + 1] - 1, edges[s] - 1, -1):
-            column = matrix_of(transitions, t + 1) * n_tags * width + tag
-            best, choice = -np.inf, 0
-            for i in range(n_tags):
-                score = item(delta, t * width + i)
-                if tag >= 0:
-                    score += item(transitions, column + i * width)
-                if score > best:
-                    best, choice = score, i
-            path[t] = tag = choice
-
-
-@exact_kernel
-@bare
-def score_paths(
-    edges: Array, scores: Array, transitions: Array, log_scales: Array, path: Array, logs: Array
+def smooth(
+    edges: Array,
+    scores: Array,
+    transitions: Array,
+    factors: Array,
+    work: Array,
+    log_scales: Array,
+    in_logs: Array,
 ) -> None:
-    """Each path's log-probability. ln Z is taken off token by token, so that nothing cancels."""
+    """Forward-backward: fill `work` and `log_scales`, and mark the sequences done in logarithms.
+
+    Those are the ones whose range is too wide for scaled products, or all if `factors` is empty.
+    """
+    if factors.size:
+        emitted = work[0, : edges[-1]].reshape(-1)
+        for cell in range(0, emitted.size, LANES):
+            store(emitted, cell, load(scores, cell))
+        _exponentiate(emitted)
+        _forward(edges, work[0], factors[0], work[1], work[2], log_scales)
+        _backward(edges, factors[1], work, log_scales, in_logs)
+        _take_logs(log_scales[: edges[-1]])
     for s in range(edges.size - 1):
-        logs[s] = 0.0
+        if in_logs[s] or not factors.size:
+            in_logs[s] = True
+            _recurse_in_logs(edges[s], edges[s + 1], scores, transitions, work, log_scales)
+
+
+@exact_kernel
+def forward_alone(edges: Array, scores: Array, factors: Array, log_scales: Array) -> None:
+    """The forward recursion, over `scores` itself. Nothing checks its range."""
+    _exponentiate(scores.reshape(-1))
+    _forward(edges, scores, factors[0], scores, np.empty((1, scores.shape[1])), log_scales)
+    _take_logs(log_scales)
+
+
+@kernel
+@bare
+def add_up(edges: Array, terms: Array, sums: Array) -> None:
+    """Add each sequence's terms to its sum. Its peaks and its `log_scales` add up to ln Z."""
+    for s in range(edges.size - 1):
+        part = 0.0
         for t in range(edges[s], edges[s + 1]):
-            term = scores[t, path[t]] - log_scales[t]
-            if t > edges[s]:
-                term += transitions[matrix_of(transitions, t), path[t - 1], path[t]]
-            logs[s] += term
+            part += item(terms, t)
+        sums[s] += part
 
 
 @exact_kernel
 @bare
-def count_paths(edges: Array, path: Array, weights: Array, tags: Array, pairs: Array) -> None:
-    """Add each sequence's weight to the tags, and the pairs of tags, that its path goes through."""
+def _count_scaled(
+    first: int, stop: int, weight: float, factors: Array, work: Array, pairs: Array
+) -> None:
+    """Pairs that end at some tokens, which share an M: it comes out of the sum over them."""
+    wide_vectors()
+    ahead, alpha = work[0], work[1]
+    _, n_tags, width = pairs.shape
+    matrix = matrix_of(pairs, first) * n_tags * width
+    for i in range(0, n_tags, LANES):
+        for j in range(0, width, LANES):
+            before, after = (first - 1) * width + i, first * width + j
+            for row, sums in enumerate(outer_sums(alpha, before, ahead, after, stop - first)):
+                if i + row < n_tags:
+                    cell = matrix + (i + row) * width + j
+                    store(pairs, cell, fma(sums * load(factors, cell), weight, load(pairs, cell)))
+
+
+@exact_kernel
+@bare
+def count(
+    edges: Array,
+    weights: Array,
+    transitions: Array,
+    factors: Array,
+    work: Array,
+    in_logs: Array,
+    pairs: Array,
+) -> None:
+    """After `smooth`: weigh each sequence's marginals, and add its expected pairs to `pairs`.
+
+    P(yₜ₋₁ = i, yₜ = j) = αₜ₋₁(i) M(i, j) aheadₜ(j).
+    """
+    ahead, alpha, marginals = work[0], work[1], work[-1]
+    n_matrices, n_tags, width = pairs.shape
+    step = _PAIR_TOKENS if n_matrices == 1 else 1
     for s in range(edges.size - 1):
-        for t in range(edges[s], edges[s + 1]):
-            tags[t, path[t]] += weights[s]
-            if t > edges[s]:
-                pairs[matrix_of(pairs, t), path[t - 1], path[t]] += weights[s]
+        first, stop, weight = edges[s], edges[s + 1], weights[s]
+        if in_logs[s]:
+            for t in range(first + 1, stop):
+                matrix = matrix_of(pairs, t)
+                for i in range(n_tags):
+                    for j in range(n_tags):
+                        joint = alpha[t - 1, i] + transitions[matrix, i, j] + ahead[t, j]
+                        pairs[matrix, i, j] += weight * exp(min(joint, 0.0))
+        else:
+            for t in range(first + 1, stop, step):
+                _count_scaled(t, min(t + step, stop), weight, factors, work, pairs)
+        if weight != 1.0:
+            for cell in range(first * width, stop * width, LANES):
+                store(marginals, cell, load(marginals, cell) * weight)

@@ -62,7 +62,7 @@ class Scheme:
         return spans[: find_spans(edges, path, self._label, self._joins, spans)]
 
     def confidences(self, spans: Array, posterior: Posterior) -> Array:
-        """The probability that each span is there, exactly as it is."""
+        """The probability that each span is there, exactly as it is. The posterior needs its β."""
         lattice, found = posterior.lattice, np.empty(len(spans))
         chain = lattice.chain.transitions, posterior.work, posterior.in_logs
         weigh_spans(spans, lattice.edges, self._members, self._joins, *chain, found)
@@ -70,6 +70,8 @@ class Scheme:
 
     def slips(self, path: Array, edges: Array) -> int:
         """How many starts, steps and ends of a path (-1 is unknown) the scheme forbids."""
+        if not path.size:
+            return 0
         filled = edges[1:] > edges[:-1]
         firsts, lasts = edges[:-1][filled], edges[1:][filled] - 1
         # The row and the column of padding answer for the unknown tag.

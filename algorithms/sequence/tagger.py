@@ -33,6 +33,8 @@ Result = TypeVar("Result")
 
 #: The cells (tokens times tags) of a lattice that is worked on at once; it stays in the cache.
 BATCH_CELLS = 1 << 16
+#: More tokens at once than this cost memory, and save no time.
+_BATCH_TOKENS = 1500
 
 
 class Options(NamedTuple):
@@ -48,6 +50,7 @@ class Options(NamedTuple):
 
 
 PLAIN = Options()
+_NO_TAGS = np.empty(0, np.int32)
 
 
 class Tagger(Estimator):
@@ -60,8 +63,11 @@ class Tagger(Estimator):
     )
 
     @abstractmethod
-    def _fit(self, corpus: Corpus, path: Array, weights: Array | None) -> None:
-        """Learn from checked input. `path` holds positions in `tags_`, and -1 for no tag."""
+    def _fit(self, corpus: Corpus, path: Array, weights: Array) -> None:
+        """Learn from checked input.
+
+        `path` holds positions in `tags_`, and -1 for no tag. It is empty if no tags were given.
+        """
 
     @abstractmethod
     def lattice(self, corpus: Corpus, rules: Chain | None = None) -> Lattice:
@@ -115,9 +121,9 @@ class Tagger(Estimator):
         self._name_tags(self._tag_set(ordered(set(tags))))
         if len(self.tags_) > MAX_TAGS:
             raise ValueError(f"There are {len(self.tags_)} tags, and the limit is {MAX_TAGS}.")
-        path = self.encode_tags(tags) if tags else np.broadcast_to(np.int32(-1), corpus.n_tokens)
+        path = self.encode_tags(tags) if tags else _NO_TAGS
         self.scheme_ = self._choose_scheme(path, corpus.edges)
-        self._fit(corpus, path, weights)
+        self._fit(corpus, path, np.ones(len(corpus)) if weights is None else weights)
         if self.scheme_ and (slips := self.scheme_.slips(path, corpus.edges)):
             self.training_.warnings.append(
                 f"The training tags break the {self.scheme_.name.upper()} scheme {slips} time(s). "
@@ -126,7 +132,7 @@ class Tagger(Estimator):
         return self
 
     def _name_tags(self, tags: list[Any]) -> None:
-        self.tags_ = tags
+        self.tags_, self._tag_array = tags, np.array(tags, object)
         self._positions = {None: -1} | {tag: position for position, tag in enumerate(tags)}
 
     def _choose_scheme(self, path: Array, edges: Array) -> Scheme | None:
@@ -147,7 +153,8 @@ class Tagger(Estimator):
             raise ValueError(f"The model has no tag {error}; its tags are {known}.") from None
 
     def _request(self, X: Any, known_tags: Any = None) -> tuple[Corpus, Array | None]:
-        check_is_fitted(self)
+        if not self.__sklearn_is_fitted__():
+            check_is_fitted(self)
         corpus = self._read(X, self.columns_)
         if known_tags is None:
             return corpus, None
@@ -156,7 +163,7 @@ class Tagger(Estimator):
     def _in_batches(
         self, work: Callable[[Corpus, Array | None], Result], corpus: Corpus, known: Array | None
     ) -> list[Result]:
-        size = max(1, 2 * BATCH_CELLS // self.token_cells)
+        size = max(1, min(_BATCH_TOKENS, BATCH_CELLS // self.token_cells))
         if corpus.n_tokens <= size:
             return [work(corpus, known)]
 
@@ -177,21 +184,20 @@ class Tagger(Estimator):
         """Each token's position in `tags_`; -1 all through a sequence that has no possible path."""
 
         def best(part: Corpus, fixed: Array | None) -> Array:
-            lattice = self._allowed(part, fixed, constrain)
-            delta, lengths = lattice.best_scores(), np.diff(part.edges)
-            possible = delta[part.edges[1:][lengths > 0] - 1].max(axis=1) > -np.inf
-            return np.where(possible.repeat(lengths[lengths > 0]), lattice.best_path(delta), -1)
+            return self._allowed(part, fixed, constrain).viterbi(last=True)[0]
 
-        return np.concatenate(self._in_batches(best, corpus, known))
+        return _joined(self._in_batches(best, corpus, known))
 
     def predict(self, X: Any, *, known_tags: Any = None, constrain: bool = True) -> list[list[Any]]:
         """The most probable tags of each sequence."""
         corpus, known = self._request(X, known_tags)
         path = self.decode(corpus, known, constrain)
-        if (path < 0).any():
+        if path.size and path[path.argmin()] < 0:
             number = np.searchsorted(corpus.edges, path.argmin(), side="right") - 1
             raise self._impossible(int(number), known, constrain)
-        return corpus.split(np.array(self.tags_, object)[path].tolist())
+        # With the columns gone, making the lists does not set the garbage collector to walk them.
+        corpus = Corpus({}, corpus.edges)
+        return corpus.split(self._tag_array.take(path).tolist())
 
     def marginals(self, corpus: Corpus) -> Array:
         """(tokens, tags): P(tag | all the tokens of its sequence); 0 where there is no path."""
@@ -201,7 +207,7 @@ class Tagger(Estimator):
             rows: Array = np.minimum(Posterior(lattice).marginals[:, : len(self.tags_)], 1.0)
             return rows
 
-        return np.concatenate(self._in_batches(of_batch, corpus, None))
+        return _joined(self._in_batches(of_batch, corpus, None))
 
     def predict_proba(self, X: Any) -> list[Array]:
         """For each sequence, its marginals as an array of tokens by `tags_`."""
@@ -240,12 +246,10 @@ class Tagger(Estimator):
 
     def _answer(self, corpus: Corpus, known: Array | None, options: Options) -> list[Json]:
         lattice = self._allowed(corpus, known, options.constrain)
-        posterior = Posterior(lattice)
-        delta = lattice.best_scores()
-        path = lattice.best_path(delta)
+        posterior = Posterior(lattice, beta=True)
+        path, delta = lattice.viterbi()
         logs = posterior.log_probabilities(path).tolist()
-        names = self.tags_
-        tags = corpus.split([names[position] for position in path.tolist()])
+        tags = corpus.split(self._tag_array.take(path).tolist())
         answers: list[Json] = [
             {"tags": one, "log_probability": min(log, 0.0), "spans": []}
             for one, log in zip(tags, logs, strict=True)
@@ -259,7 +263,7 @@ class Tagger(Estimator):
         extras: Json = {}
         if self.generative:
             restricted = self.scheme_ or known is not None
-            free = Posterior(self.lattice(corpus)) if restricted else posterior
+            free = self.lattice(corpus) if restricted else posterior
             extras["log_likelihood"] = free.log_partitions().tolist()
         if options.marginals:
             extras["marginals"] = corpus.split(self._by_tag(posterior.marginals))
@@ -282,10 +286,9 @@ class Tagger(Estimator):
     def _alternatives(
         self, lattice: Lattice, delta: Array, logs: list[float], n: int
     ) -> list[list[Json]]:
-        tags = np.array(self.tags_, object)
         return [
             [
-                {"tags": tags[path].tolist(), "log_probability": min(log, 0.0) - gap}
+                {"tags": self._tag_array[path].tolist(), "log_probability": min(log, 0.0) - gap}
                 for path, gap in lattice.ranked_paths(delta, sequence, n)
             ]
             for sequence, log in enumerate(logs)
@@ -305,6 +308,10 @@ class Tagger(Estimator):
             names = [name for name in SCHEME_NAMES if name == saved.value("scheme", str)]
             require(names, "'scheme' is not a known scheme")
             self.scheme_ = Scheme(names[0], self.tags_)
+
+
+def _joined(parts: list[Array]) -> Array:
+    return parts[0] if len(parts) == 1 else np.concatenate(parts)
 
 
 def _add_spans(answers: list[Json], scheme: Scheme, path: Array, posterior: Posterior) -> None:

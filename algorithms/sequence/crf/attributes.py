@@ -1,5 +1,6 @@
 """What a CRF observes at each token, whichever way its features are made."""
 
+from collections.abc import Sequence
 from typing import NamedTuple, Protocol
 
 import numpy as np
@@ -18,6 +19,16 @@ class Attributes(NamedTuple):
     numbers: Array
     #: Empty when all are 1.
     values: Array = NO_VALUES
+
+    @classmethod
+    def joined(cls, parts: Sequence["Attributes"]) -> "Attributes":
+        """The tokens of whole matrices, one after another."""
+        starts = np.concatenate([[0], *(np.diff(one.starts) for one in parts)]).cumsum()
+        numbers = np.concatenate([one.numbers for one in parts])
+        if not any(one.values.size for one in parts):
+            return cls(starts, numbers)
+        values = [one.values if one.values.size else np.ones(one.numbers.size) for one in parts]
+        return cls(starts, numbers, np.concatenate(values))
 
     def rows(self, first: int, stop: int) -> "Attributes":
         return Attributes(self.starts[first : stop + 1], self.numbers, self.values)

@@ -1,7 +1,7 @@
 """A CRF's weights in the names of its features and tags."""
 
-import math
 from collections.abc import Sequence
+from functools import cache
 from typing import Any
 
 import numpy as np
@@ -21,11 +21,8 @@ def strongest(values: Array, count: int) -> list[int]:
 
 def features_by_tag(observer: Observer, weights: Weights, tags: Sequence[Any], count: int) -> Json:
     """The features that speak most for each tag, and most against it."""
-    values, attributes, outcomes = (
-        weights.values,
-        weights.layout.attributes,
-        weights.layout.outcomes,
-    )
+    values, layout = weights.values, weights.layout
+    attributes, outcomes = layout.attributes, layout.outcomes
     order = np.argsort(outcomes.astype(np.int16), kind="stable")
     groups = np.split(order, np.bincount(outcomes, minlength=len(tags)).cumsum()[:-1])
     return {
@@ -45,10 +42,8 @@ def pair_features(
 ) -> list[Json]:
     """The strongest features of pairs of tags."""
     values, layout = weights.values, weights.layout
-    attributes, (previous, tag) = (
-        layout.attributes,
-        np.divmod(layout.outcomes, layout.blank.size // len(tags)),
-    )
+    attributes = layout.attributes
+    previous, tag = np.divmod(layout.outcomes, layout.blank.size // len(tags))
     return [
         {
             "feature": observer.name(attributes[feature]),
@@ -82,18 +77,23 @@ def contributions(
 ) -> list[Json]:
     """Each token's score as its transition (the base) plus its strongest features and the rest."""
     starts, numbers, values = attributes
-    amounts = weights.of_outcomes(numbers, path.repeat(np.diff(starts)))
+    tokens = np.arange(path.size).repeat(np.diff(starts))
+    amounts = weights.of_outcomes(numbers, path[tokens])
     if values.size:
         amounts *= values
-    explanations = []
-    for first, stop, base in zip(starts[:-1], starts[1:], steps.tolist(), strict=True):
-        own = amounts[first:stop]
-        shown: dict[str, float] = {}
-        for entry in strongest(np.abs(own), _SHOWN_FOR_A_TOKEN):
-            name = observer.name(numbers[first + entry])
-            shown[name] = shown.get(name, 0.0) + float(own[entry])
-        state = math.fsum(own.tolist())
-        if np.count_nonzero(own) > _SHOWN_FOR_A_TOKEN:
-            shown["(other features)"] = state - math.fsum(shown.values())
-        explanations.append({"base": base, "contributions": shown, "score": base + state})
-    return explanations
+    # Each token's entries, the strongest first; then as many of them as are shown.
+    ranked = np.lexsort((-np.abs(amounts), tokens))
+    top = (np.arange(ranked.size) - starts[tokens] < _SHOWN_FOR_A_TOKEN) & (amounts[ranked] != 0)
+    shown, hidden = ranked[top], ranked[~top & (amounts[ranked] != 0)]
+    totals = steps + np.bincount(tokens, amounts, path.size)
+    parts: list[dict[str, float]] = [{} for _ in range(path.size)]
+    names = map(cache(observer.name), numbers[shown].tolist())
+    for t, name, amount in zip(tokens[shown].tolist(), names, amounts[shown].tolist(), strict=True):
+        parts[t][name] = parts[t].get(name, 0.0) + amount
+    rests = np.bincount(tokens[hidden], amounts[hidden], path.size).tolist()
+    for t in np.unique(tokens[hidden]).tolist():
+        parts[t]["(other features)"] = rests[t]
+    return [
+        {"base": base, "contributions": own, "score": score}
+        for base, own, score in zip(steps.tolist(), parts, totals.tolist(), strict=True)
+    ]

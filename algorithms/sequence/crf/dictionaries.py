@@ -18,12 +18,21 @@ import numpy as np
 from algorithms.core.arrays import Array, Json
 from algorithms.core.progress import report
 from algorithms.core.saved import Saved
-from algorithms.sequence.corpus import MAX_NUMBER, Corpus, as_list, edges_of, positions
+from algorithms.sequence.corpus import MAX_NUMBER, Corpus, as_list, positions
 from algorithms.sequence.crf.attributes import NO_VALUES, Attributes
 
 _BATCH_TOKENS = 4096
 _MAX_DEPTH = 16
-_NUMBERS, _TEXT = frozenset([bool, int, float]), frozenset([str])
+_NUMBERS = frozenset([bool, int, float])
+_WHOLE_TOKENS = dict, list, tuple, set, type(None), Mapping
+
+
+def _is_text(cells: list[Any]) -> bool:
+    try:
+        "".join(cells)  # The quickest test there is.
+    except TypeError:
+        return False
+    return True
 
 
 def _entries(name: str, value: Any, depth: int = 0) -> Iterator[tuple[str, float]]:
@@ -48,29 +57,34 @@ def _entries(name: str, value: Any, depth: int = 0) -> Iterator[tuple[str, float
         )
 
 
-def _flatten(tokens: Sequence[Any]) -> tuple[list[str], Array, list[int]]:
-    """The name and the value of every attribute, and how many each token has."""
+def _flatten(tokens: Sequence[Any], falses: bool) -> tuple[list[str], dict[int, float], list[int]]:
+    """Every attribute's name, the values that are not 1 by position, and where each token ends.
+
+    An attribute that is False scores nothing, and is left out unless `falses` asks for it.
+    """
     names: list[str] = []
-    values, lengths = {}, []
+    values, ends = {}, []
     for token in tokens:
-        before = len(names)
         for key, value in token.items() if type(token) is dict else [("", token)]:
             # The commonest kinds of value are spelled out, for speed.
             if (kind := type(value)) is str and key:
                 names.append(f"{key}:{value}")
-            elif kind in _NUMBERS and abs(value) <= MAX_NUMBER:
-                values[len(names)] = value
-                names.append(str(key))
-            elif value is token and kind is list and _TEXT.issuperset(map(type, value)):
+            elif kind is bool and not falses:
+                if value:
+                    names.append(f"{key}")
+            elif kind in _NUMBERS and -MAX_NUMBER <= value <= MAX_NUMBER:
+                if value != 1:
+                    values[len(names)] = value
+                names.append(f"{key}")
+            elif value is token and kind is list and _is_text(value):
                 names += value
             else:
-                for name, amount in _entries(str(key), value):
-                    values[len(names)] = amount
+                for name, amount in _entries(f"{key}", value):
+                    if amount != 1:
+                        values[len(names)] = amount
                     names.append(name)
-        lengths.append(len(names) - before)
-    amounts = np.ones(len(names))
-    amounts[list(values)] = list(values.values())
-    return names, amounts, lengths
+        ends.append(len(names))
+    return names, values, ends
 
 
 class _Growing(dict[str, int]):
@@ -97,26 +111,33 @@ class DictionaryObserver:
         return len(self._names)
 
     def observe(self, corpus: Corpus, *, learn: bool = False) -> Attributes:
-        tokens, *others = (as_list(corpus.columns[name]) for name in self.columns)
-        if others or not isinstance(next(iter(tokens), {}), Mapping | list | tuple | set | None):
+        tokens, *others = [as_list(corpus.columns[name]) for name in self.columns]
+        if others or (tokens and not isinstance(tokens[0], _WHOLE_TOKENS)):
             rows = zip(tokens, *others, strict=True)
             tokens = [dict(zip(self.columns, row, strict=True)) for row in rows]
-        numbers, values, lengths = [np.empty(0, np.int32)], [NO_VALUES], []
-        for first in range(0, len(tokens), _BATCH_TOKENS):
-            names, amounts, counts = _flatten(tokens[first : first + _BATCH_TOKENS])
-            if learn:
-                numbers.append(positions(names, self._numbers))
-                report(0.0)
-            else:
-                found = map(self._numbers.get, names, repeat(-1))
-                numbers.append(np.fromiter(found, np.int32, len(names)))
-            values.append(amounts)
-            lengths += counts
+        return self._learn(tokens) if learn else self._number(tokens, learn=False)
+
+    def _number(self, tokens: Sequence[Any], *, learn: bool) -> Attributes:
+        names, amounts, ends = _flatten(tokens, learn)
         if learn:
-            self._names = list(self._numbers)
-            self._keys = set(map(str, set().union(*(one for one in tokens if type(one) is dict))))
-        every = np.concatenate(values) if any((part != 1).any() for part in values) else NO_VALUES
-        return Attributes(edges_of(lengths), np.concatenate(numbers), every)
+            numbers = positions(names, self._numbers)
+        else:
+            numbers = np.fromiter(map(self._numbers.get, names, repeat(-1)), np.int32, len(names))
+        values = NO_VALUES
+        if amounts:
+            values = np.ones(len(names))
+            values[np.fromiter(amounts, np.int64)] = np.fromiter(amounts.values(), np.float64)
+        return Attributes(np.array([0, *ends]), numbers, values)
+
+    def _learn(self, tokens: Sequence[Any]) -> Attributes:
+        """In batches, so that the names of all the entries are never held at once."""
+        parts = []
+        for first in range(0, len(tokens), _BATCH_TOKENS):
+            parts.append(self._number(tokens[first : first + _BATCH_TOKENS], learn=True))
+            report(0.0)
+        self._names = list(self._numbers)
+        self._keys = set(map(str, set().union(*(one for one in tokens if type(one) is dict))))
+        return Attributes.joined(parts)
 
     def keep(self, attributes: Array) -> None:
         self._know([self._names[attribute] for attribute in attributes.tolist()])

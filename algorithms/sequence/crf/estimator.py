@@ -149,13 +149,13 @@ class CRF(Tagger):
         row = padded(np.zeros(len(self.tags_)))
         return row, np.tile(row, len(self.tags_))
 
-    def _fit(self, corpus: Corpus, path: Array, weights: Array | None) -> None:
+    def _fit(self, corpus: Corpus, path: Array, weights: Array) -> None:
         self._choose_features(corpus)
         if self.solver == "iis":
             # Sequences of like length have like totals of features, and so can share a batch.
             order = np.argsort(np.diff(corpus.edges), kind="stable")
             corpus, tokens = corpus.take(order)
-            path, weights = path[tokens], None if weights is None else weights[order]
+            path, weights = path[tokens], weights[order]
         likelihood = self._likelihood(corpus, path, weights)
         with serial_blas():
             solved = self._solve(likelihood) * likelihood.units
@@ -167,7 +167,7 @@ class CRF(Tagger):
             self._state_observer.keep(kept)
         self._prepare()
 
-    def _likelihood(self, corpus: Corpus, path: Array, weights: Array | None) -> Likelihood:
+    def _likelihood(self, corpus: Corpus, path: Array, weights: Array) -> Likelihood:
         factors = self._state_factor(corpus, path), self._pair_factor(corpus, path)
         size = min(BATCH_CELLS // self.token_cells, max(512, corpus.n_tokens // thread_count() + 1))
         if self.solver == "sgd":

@@ -10,17 +10,23 @@ from typing import Any
 
 import numpy as np
 
+from algorithms.core.alignment import from_line
 from algorithms.core.arrays import Array, Json
 from algorithms.core.progress import report
 from algorithms.core.saved import Saved, require
 from algorithms.sequence.corpus import Corpus, as_list, batches, real_matrix
 from algorithms.sequence.crf import feature_kernels as kernels
 from algorithms.sequence.crf.attributes import Attributes
-from algorithms.sequence.crf.feature_kernels import ABSENT, NUMBER_BITS
+from algorithms.sequence.crf.feature_kernels import ABSENT, BUCKET, NUMBER_BITS
 from algorithms.sequence.crf.templates import MAX_OFFSET, VIEWS, Template
 
-_NO_ROOM = np.empty(0, np.int64)
 _BATCH_KEYS = 1 << 17
+
+
+def _as_text(cell: Any) -> str:
+    if isinstance(cell, float) and cell.is_integer():
+        cell = int(cell)
+    return "" if cell is None or cell != cell else str(cell)
 
 
 class _Cells(dict[Any, str]):
@@ -32,17 +38,18 @@ class _Cells(dict[Any, str]):
     def __init__(self, views: Sequence[str], codes: dict[str, int]) -> None:
         self.views: list[Callable[[str], str | None]] = [VIEWS[view] for view in views]
         self.codes, self.learning = codes, False
+        self._pack = struct.Struct(f"{len(views)}i").pack
 
     def __missing__(self, cell: Any) -> str:
-        if isinstance(cell, float) and cell.is_integer():
-            cell = int(cell)
-        text, codes = "" if cell is None or cell != cell else str(cell), self.codes
-        seen: list[Any] = [view(text) for view in self.views]
-        if self.learning:
-            row = [ABSENT if one is None else codes.setdefault(one, len(codes)) for one in seen]
-        else:
-            row = [codes.get(one, ABSENT) for one in seen]
-        packed = struct.pack(f"{len(row)}i", *row).decode("latin-1")
+        text, codes, row = cell if type(cell) is str else _as_text(cell), self.codes, []
+        for view in self.views:
+            if (seen := view(text)) is None:
+                row.append(ABSENT)
+            elif self.learning:
+                row.append(codes.setdefault(seen, len(codes)))
+            else:
+                row.append(codes.get(seen, ABSENT))
+        packed = self._pack(*row).decode("latin-1")
         if self.learning or text in codes:
             self[cell] = packed
         return packed
@@ -63,20 +70,19 @@ class _Numbering:
     def _build(self, room: int) -> None:
         if room >= 1 << NUMBER_BITS:
             raise ValueError("The templates make too many different features.")
-        keys, self._table = self.keys, np.zeros(1 << (room * 3 // 2 + 1).bit_length(), np.int64)
-        kernels.number_keys(keys, self._table, 0, np.empty(keys.size, np.int32), keys.copy())
+        keys, size = self.keys, max(BUCKET, 1 << (room * 3 // 2 + 1).bit_length())
+        self.table = from_line(np.zeros(size + BUCKET, np.int64))[:size]
+        kernels.number_keys(keys[None], self.table, 0, np.empty(keys.size, np.int32), keys.copy())
 
-    def find(self, keys: Array, numbers: Array) -> None:
-        kernels.number_keys(keys, self._table, self.count, numbers, _NO_ROOM)
-
-    def add(self, keys: Array, numbers: Array) -> Array:
-        """As `find`, but unknown keys get new numbers. Returns the first position of each."""
-        if (self.count + keys.size) * 3 // 2 >= self._table.size:
+    def add(self, keys: Array, numbers: Array) -> tuple[Array, Array]:
+        """Number the keys (templates, tokens). Returns the token and template of each new one."""
+        if (self.count + keys.size) * 3 // 2 >= self.table.size:
             self._build(self.count + keys.size)
         firsts, before = np.empty(keys.size, np.int64), self.count
-        self.count = kernels.number_keys(keys, self._table, before, numbers, firsts)
-        self._keys.append(keys[firsts[: self.count - before]])
-        return firsts[: self.count - before]
+        self.count = kernels.number_keys(keys, self.table, before, numbers, firsts)
+        tokens, templates = np.divmod(firsts[: self.count - before], max(len(keys), 1))
+        self._keys.append(keys[templates, tokens])
+        return tokens, templates
 
 
 class TemplateObserver:
@@ -118,7 +124,8 @@ class TemplateObserver:
     def size(self) -> int:
         return len(self._parts)
 
-    def _keys(self, corpus: Corpus) -> tuple[Array, Array]:
+    def _read(self, corpus: Corpus) -> Array:
+        """The codes of the cells' views, column after column."""
         packed = bytearray()
         for name, cells in self._cells.items():
             try:
@@ -126,20 +133,15 @@ class TemplateObserver:
                 packed += "".join(rows).encode("latin-1")
             except TypeError:
                 raise ValueError(f"Column '{name}' must hold text or numbers.") from None
-        n_tokens = corpus.n_tokens
-        filled = np.empty((n_tokens, len(self._gaps)), np.int32)
-        kernels.fill_gaps(corpus.edges, np.frombuffer(packed, np.int32), self._gaps, filled)
-        keys = np.empty((n_tokens, len(self._recipes)), np.int64)
-        kernels.make_keys(filled, self._recipes, keys)
-        return keys.ravel(), filled
+        return np.frombuffer(packed, np.int32)
 
     def observe(self, corpus: Corpus, *, learn: bool = False) -> Attributes:
         n_tokens, n_templates = corpus.n_tokens, len(self.templates)
-        numbers = np.empty(n_tokens * n_templates, np.int32)
         if learn:
-            self._learn(corpus, numbers)
+            numbers = self._learn(corpus)
         else:
-            self._numbering.find(self._keys(corpus)[0], numbers)
+            plan = self._gaps, self._recipes, self._numbering.table
+            numbers = kernels.look_up(corpus.edges, self._read(corpus), *plan)
         starts = (
             np.arange(0, numbers.size + 1, n_templates)
             if n_templates
@@ -156,20 +158,22 @@ class TemplateObserver:
         values[:, -len(self.measured) :] = np.nan_to_num((readings - self.units[0]) / self.units[1])
         return Attributes(starts, numbers, values.reshape(-1))
 
-    def _learn(self, corpus: Corpus, numbers: Array) -> None:
-        n_templates, parts = max(len(self.templates), 1), [self._parts]
+    def _learn(self, corpus: Corpus) -> Array:
+        n_templates, parts = len(self.templates), [self._parts]
+        numbers = np.empty(corpus.n_tokens * n_templates, np.int32)
         for cells in self._cells.values():
             cells.learning = True
-        for first, stop in batches(corpus.edges, _BATCH_KEYS // n_templates):
-            keys, filled = self._keys(corpus.part(first, stop))
-            firsts = self._numbering.add(keys, numbers[corpus.edges[first] * n_templates :])
-            tokens, templates = np.divmod(firsts, n_templates)
-            codes = filled[tokens[:, None], self._recipes[templates, 2:]]
+        for first, stop in batches(corpus.edges, _BATCH_KEYS // max(n_templates, 1)):
+            part, rest = corpus.part(first, stop), numbers[corpus.edges[first] * n_templates :]
+            filled = kernels.fill_gaps(part.edges, self._read(part), self._gaps)
+            tokens, templates = self._numbering.add(kernels.make_keys(filled, self._recipes), rest)
+            codes = filled[self._recipes[templates, 2:], tokens[:, None]]
             parts.append(np.column_stack([templates.astype(np.int32), codes]))
             report(0.0)
         for cells in self._cells.values():
             cells.learning = False
         self._parts, self._strings = np.concatenate(parts), list(self._codes)
+        return numbers
 
     def keep(self, attributes: Array) -> None:
         self._parts = self._parts[attributes]

@@ -16,7 +16,7 @@ from algorithms.sequence.crf.attributes import Attributes, everywhere
 from algorithms.sequence.crf.weight_kernels import Terms, collect, place
 from algorithms.sequence.crf.weights import Layout
 from algorithms.sequence.lattice import Chain, Lattice, Posterior
-from algorithms.sequence.lattice_kernels import count_paths
+from algorithms.sequence.path_kernels import count_paths
 
 _GRAIN = 1 << 16
 
@@ -52,33 +52,28 @@ class Batch(NamedTuple):
     path: Array
     complete: bool
     weights: Array
-    weighted: bool
     #: Of the states, then of the transitions.
     terms: tuple[Terms, ...]
 
 
 def _terms(factor: Factor, first: int, stop: int) -> Terms:
     rows = factor.attributes.rows(first, stop) if factor.attributes else everywhere(1)
-    cuts, cells, values = factor.layout.terms(rows)
-    return cuts, cells[: cuts[-1]].copy(), values[: cuts[-1]].copy()
+    return factor.layout.terms(rows)
 
 
 def make_batches(
     factors: Sequence[Factor],
     edges: Array,
     path: Array,
-    weights: Array | None,
+    weights: Array,
     runs: Sequence[tuple[int, int]],
 ) -> list[Batch]:
     def make(run: tuple[int, int]) -> Batch:
         first, stop = run
         a, b = edges[first], edges[stop]
-        own = np.ones(stop - first) if weights is None else weights[first:stop]
         terms = tuple(_terms(factor, a, b) for factor in factors)
         complete = bool((path[a:b] >= 0).all())
-        return Batch(
-            edges[first : stop + 1] - a, path[a:b], complete, own, weights is not None, terms
-        )
+        return Batch(edges[first : stop + 1] - a, path[a:b], complete, weights[first:stop], terms)
 
     return run_each(make, runs)
 
@@ -120,18 +115,18 @@ class Likelihood:
     def slopes(self, batch: Batch, chain: Chain) -> tuple[float, tuple[Array, Array]]:
         """A batch's loss, and its derivatives in the lattice's scores and transitions."""
         lattice = Lattice(self.layouts[0].scores(batch.terms[0], self.table), chain, batch.edges)
-        free, weights = Posterior(lattice), batch.weights if batch.weighted else None
+        free, weights = Posterior(lattice), batch.weights
         if batch.complete:
             logs = free.log_probabilities(batch.path)
             tags, pairs = free.counts(weights)
-            count_paths(batch.edges, batch.path, -batch.weights, tags, pairs)
+            count_paths(batch.edges, batch.path, -weights, tags, pairs)
         else:
             logs = -free.log_partitions()
             lattice.restrict(batch.path)
             clamped = Posterior(lattice)
             logs += clamped.log_partitions()
             tags, pairs = map(np.subtract, free.counts(weights), clamped.counts(weights))
-        return -float(logs @ batch.weights), (tags, pairs)
+        return -float(logs @ weights), (tags, pairs)
 
     def spread(self, batch: Batch, counts: Sequence[Array], sums: Array) -> None:
         parts = zip(self.layouts, batch.terms, counts, self.halves(sums), strict=True)

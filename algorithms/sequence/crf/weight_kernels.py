@@ -10,17 +10,19 @@ import math
 
 import numpy as np
 
+from algorithms.core.alignment import aligned
 from algorithms.core.arrays import Array
 from algorithms.core.intrinsics import prefetch
 from algorithms.core.jit import bare, exact_kernel, inline
-from algorithms.core.simd import fma, item, load, store
-from algorithms.sequence.lattice_kernels import LANES
+from algorithms.core.simd import fma, item, load, splat, store
+from algorithms.sequence.triples import LANES, TRIPLE, fma3, load3, store3
 
 #: cuts, cells and values.
 Terms = tuple[Array, Array, Array]
 _LOOK_AHEAD = 64
-#: Three vectors at a time, where they fit, walk a token's terms a third as often.
-_WIDE = 3 * LANES
+#: The tokens whose terms are listed at once, when they are used only once.
+_TILE = 128
+_STEPS = np.arange(LANES, dtype=np.uint32)
 
 
 @inline
@@ -50,10 +52,14 @@ def survey(starts: Array, numbers: Array, outcomes: Array, seen: Array, counts: 
 
 
 @exact_kernel
-@bare
-def list_terms(starts: Array, numbers: Array, amounts: Array, places: Array, terms: Terms) -> None:
-    """`places[attribute]` is its first cell and how many it has, which is -1 for a row."""
-    cuts, cells, values = terms
+def list_terms(starts: Array, numbers: Array, amounts: Array, places: Array, most: int) -> Terms:
+    """`places[attribute]` is its first cell and how many it has: up to `most`, or -1 for a row.
+
+    The cells and the values come back with room to spare.
+    """
+    room = (starts[-1] - starts[0]) * most + LANES
+    cuts, cells = np.empty(2 * starts.size - 1, np.int64), np.empty(room, np.uint32)
+    values, steps = np.empty(room if amounts.size else 0), load(_STEPS, 0, LANES)
     cuts[0] = term = 0
     for t in range(starts.size - 1):
         for entry in range(starts[t], starts[t + 1]):
@@ -70,12 +76,15 @@ def list_terms(starts: Array, numbers: Array, amounts: Array, places: Array, ter
         for entry in range(starts[t], starts[t + 1]):
             attribute = item(numbers, entry)
             if attribute >= 0:
-                for cell in range(item(places, 2 * attribute + 1)):
-                    cells[term] = item(places, 2 * attribute) + cell
+                # A whole vector of cells is written, and as many are kept as there are.
+                first, length = item(places, 2 * attribute), max(item(places, 2 * attribute + 1), 0)
+                for cell in range(0, max(length, 1), LANES):
+                    store(cells, term + cell, steps + (first + cell))
                     if values.size:
-                        values[term] = amounts[entry]
-                    term += 1
+                        store(values, term + cell, splat(amounts[entry]))
+                term += length
         cuts[2 * t + 2] = term
+    return cuts, cells, values
 
 
 @exact_kernel
@@ -84,14 +93,14 @@ def score(terms: Terms, table: Array, outcomes: Array, blank: Array, scores: Arr
     """`scores[t]` = `blank` + the token's weights; `outcomes[cell]` is where a single cell goes."""
     cuts, cells, values = terms
     n_tokens, width = scores.shape
-    wide = width - width % _WIDE
+    wide = width - width % TRIPLE
     for t in range(n_tokens):
-        for j in range(0, wide, _WIDE):
-            rows = load(blank, j, _WIDE)
+        for j in range(0, wide, TRIPLE):
+            rows = load3(blank, j)
             for term in range(cuts[2 * t], cuts[2 * t + 1]):
-                _fetch(table, cells, term, j, _WIDE)
-                rows = fma(_value(values, term), load(table, item(cells, term) + j, _WIDE), rows)
-            store(scores, t * width + j, rows)
+                _fetch(table, cells, term, j, TRIPLE)
+                rows = fma3(_value(values, term), load3(table, item(cells, term) + j), rows)
+            store3(scores, t * width + j, rows)
         for j in range(wide, width, LANES):
             row = load(blank, j)
             for term in range(cuts[2 * t], cuts[2 * t + 1]):
@@ -106,19 +115,38 @@ def score(terms: Terms, table: Array, outcomes: Array, blank: Array, scores: Arr
 
 
 @exact_kernel
+def score_attributes(
+    starts: Array,
+    numbers: Array,
+    amounts: Array,
+    places: Array,
+    most: int,
+    table: Array,
+    outcomes: Array,
+    blank: Array,
+) -> Array:
+    """`list_terms`, then `score`."""
+    scores = aligned(starts.size - 1, blank.size)
+    for t in range(0, starts.size - 1, _TILE):
+        terms = list_terms(starts[t : t + _TILE + 1], numbers, amounts, places, most)
+        score(terms, table, outcomes, blank, scores[t : t + _TILE])
+    return scores
+
+
+@exact_kernel
 @bare
 def spread(terms: Terms, counts: Array, outcomes: Array, sums: Array) -> None:
     """The transpose of `score`: add `counts[t]` to the token's rows and cells of `sums`."""
     cuts, cells, values = terms
     n_tokens, width = counts.shape
-    wide = width - width % _WIDE
+    wide = width - width % TRIPLE
     for t in range(n_tokens):
-        for j in range(0, wide, _WIDE):
-            rows = load(counts, t * width + j, _WIDE)
+        for j in range(0, wide, TRIPLE):
+            rows = load3(counts, t * width + j)
             for term in range(cuts[2 * t], cuts[2 * t + 1]):
-                _fetch(sums, cells, term, j, _WIDE)
+                _fetch(sums, cells, term, j, TRIPLE)
                 at = item(cells, term) + j
-                store(sums, at, fma(_value(values, term), rows, load(sums, at, _WIDE)))
+                store3(sums, at, fma3(_value(values, term), rows, load3(sums, at)))
         for j in range(wide, width, LANES):
             row = load(counts, t * width + j)
             for term in range(cuts[2 * t], cuts[2 * t + 1]):

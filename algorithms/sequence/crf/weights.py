@@ -8,10 +8,10 @@ from algorithms.core.alignment import aligned
 from algorithms.core.arrays import Array, Json
 from algorithms.core.saved import Saved, require
 from algorithms.sequence.crf import weight_kernels as kernels
-from algorithms.sequence.crf.attributes import NO_VALUES, Attributes
+from algorithms.sequence.crf.attributes import Attributes
 from algorithms.sequence.crf.weight_kernels import Terms
 from algorithms.sequence.lattice import scratch
-from algorithms.sequence.lattice_kernels import LANES
+from algorithms.sequence.triples import LANES
 
 _MAX_CELLS = 2**28
 _BLOCK = 4096
@@ -64,12 +64,15 @@ class Layout:
         return table
 
     def terms(self, attributes: Attributes) -> Terms:
-        starts, numbers, amounts = attributes
-        room = (starts.item(-1) - starts.item(0)) * self._most_cells + 1
-        cuts, cells = np.empty(2 * starts.size - 1, np.int64), np.empty(room, np.uint32)
-        values = np.empty(room) if amounts.size else NO_VALUES
-        kernels.list_terms(starts, numbers, amounts, self._places, (cuts, cells, values))
-        return cuts, cells, values
+        cuts, cells, values = kernels.list_terms(*attributes, self._places, self._most_cells)
+        return cuts, cells[: cuts[-1]].copy(), values[: cuts[-1]].copy()
+
+    def score_once(self, attributes: Attributes, table: Array) -> Array:
+        """`scores`, for tokens whose terms are not worth keeping."""
+        places = self._places, self._most_cells
+        return kernels.score_attributes(
+            *attributes, *places, table, self._cell_outcomes, self.blank
+        )
 
     def scores(self, terms: Terms, table: Array) -> Array:
         """(tokens, outcomes): the sum of each token's weights."""
@@ -129,7 +132,7 @@ class Weights(NamedTuple):
         return values
 
     def scores(self, attributes: Attributes) -> Array:
-        return self.layout.scores(self.layout.terms(attributes), self.table)
+        return self.layout.score_once(attributes, self.table)
 
     def without_zeros(self) -> tuple["Weights", Array | None]:
         """The same scores from fewer features, and the attributes that remain if some do not."""

@@ -18,18 +18,12 @@ from algorithms.core.em import run_em
 from algorithms.core.params import param
 from algorithms.core.saved import Saved, require
 from algorithms.core.threads import serial_blas
-from algorithms.mixture.gaussians import CovarianceType, Gaussians, Scatter
+from algorithms.mixture.gaussians import CovarianceType, Gaussians
 from algorithms.sequence.corpus import MAX_TAGS, Corpus, is_real, real_matrix
-from algorithms.sequence.hmm.emissions import (
-    Categorical,
-    Emission,
-    Normal,
-    Vocabulary,
-    complete_rows,
-    normalised,
-    saved_probabilities,
-)
-from algorithms.sequence.hmm.learning import Learner, Model, counted, drawn
+from algorithms.sequence.hmm.distributions import are_probabilities, estimated, saved_probabilities
+from algorithms.sequence.hmm.emissions import Categorical, Emission, Normal
+from algorithms.sequence.hmm.learning import Learner, Model, counted, drawn, maximise
+from algorithms.sequence.hmm.vocabulary import Vocabulary
 from algorithms.sequence.lattice import Chain, Lattice, Posterior
 from algorithms.sequence.tagger import Tagger
 
@@ -43,9 +37,9 @@ def _probabilities(name: str, given: Any, *shape: int) -> Array:
         raise ValueError(f"The rows of {name} must be of one length.") from None
     if rows.shape != shape:
         raise ValueError(f"{name} must have shape {shape}, not {rows.shape}.")
-    if not ((rows >= 0) & (rows <= 1)).all() or (abs(rows.sum(axis=-1) - 1) > 1e-3).any():
+    if not are_probabilities(rows, 1e-3):
         raise ValueError(f"{name} must hold probabilities, and each row must sum to 1.")
-    return normalised(rows, rows)
+    return estimated(rows, rows)
 
 
 class HMM(Tagger):
@@ -166,9 +160,9 @@ class HMM(Tagger):
         if self.symbols is None:
             return None
         rows = _probabilities("emissionprob", self.emissionprob, k, len(self.symbols))
-        rows = np.hstack([rows, np.zeros((k, 1))])
+        rows = np.concatenate([rows, np.zeros((k, 1))], axis=1)
         vocabulary = Vocabulary(column, np.asarray(self.symbols, object).tolist())
-        return Categorical(vocabulary, rows, self.alpha * (rows > 0))
+        return Categorical(vocabulary, rows, np.full(1, float(self.alpha)))
 
     def _given_gaussians(self) -> Gaussians | None:
         if self.means is None or self.covariances is None:
@@ -186,27 +180,37 @@ class HMM(Tagger):
             )
         return super()._tag_set(seen) if seen else list(range(k or 2))
 
-    def _fit(self, corpus: Corpus, path: Array, weights: Array | None) -> None:
-        k, tagged = len(self.tags_), path >= 0
-        even = np.full(k, 1 / k)
-        blank = Model(
-            even,
-            np.tile(even, (k, 1)),
-            self._blank_emissions(corpus),
-            even,
-            (self.alpha, self.alpha),
-        )
-        learner, spelling = Learner(corpus, path, weights, blank), self.unseen_words == "spelling"
-        final = tagged.all() or not self.max_iter
+    def _fit(self, corpus: Corpus, path: Array, weights: Array) -> None:
+        k, n_tagged = len(self.tags_), np.count_nonzero(path >= 0)
+        measured = [name for name, cells in corpus.columns.items() if self._is_measured(cells)]
+        symbolic = [name for name in corpus.columns if name not in measured]
+        self._check_columns(symbolic, measured)
+        given = self._given_symbols(k, symbolic[0]) if symbolic else None
+        vocabularies = [given.vocabulary if given else Vocabulary.of(corpus, n) for n in symbolic]
+        codes = [vocabulary.read_known(corpus) for vocabulary in vocabularies]
+        readings = real_matrix(corpus, measured) if measured else None
+        normal = None
+        if readings is not None:
+            normal = Normal.broad(measured, readings, k, self.covariance_type)
+        blank = Model.even(k, vocabularies, normal, self.alpha)
+        learner = Learner(corpus.edges, path, weights, codes, readings, blank)
+        final = n_tagged == corpus.n_tokens or not self.max_iter
         random = np.random.default_rng(self.random_state)
+        parts = self._given_chain(k)
+        if given:
+            parts["categoricals"] = [given]
+        if normal and (gaussians := self._given_gaussians()):
+            parts["normal"] = replace(normal, gaussians=gaussians)
+        wanted = {"transitions": True, "categoricals": symbolic, "normal": measured}
 
         def start() -> Model:
-            if tagged.any():
+            model = blank
+            if n_tagged:
+                spelling = self.unseen_words == "spelling"
                 model = counted(blank, learner, spelling, 1.0 if final else self.tag_weight)
-            else:
+            elif any(wanted[name] for name in wanted.keys() - parts):
                 model = drawn(blank, learner, random)
-            emissions = [self._given_emission(one) or one for one in model.emissions]
-            return replace(model, emissions=emissions, **self._given_chain(k))
+            return replace(model, **parts)
 
         with serial_blas():
             if final:
@@ -216,57 +220,30 @@ class HMM(Tagger):
                 self._model, self.training_ = run_em(
                     start,
                     learner.expect,
-                    learner.maximise,
+                    maximise,
                     objective=_OBJECTIVE,
                     max_iter=self.max_iter,
                     tol=self.tol,
-                    restarts=1 if tagged.any() else self.n_init,
+                    restarts=1 if n_tagged else self.n_init,
                 )
-        if any(isinstance(one, Normal) and one.gaussians.floored for one in self._model.emissions):
+        if self._model.normal and self._model.normal.gaussians.floored:
             self.training_.warnings.append(
                 "A state's readings hardly vary, so its variance was held at a floor. "
                 "There may be too many states."
             )
 
-    def _blank_emissions(self, corpus: Corpus) -> list[Emission]:
-        """Emissions that are the same in every state."""
-        k, columns = len(self.tags_), corpus.columns
-        measured = [name for name in columns if self._is_measured(columns[name])]
-        symbolic = [name for name in columns if name not in measured]
+    def _check_columns(self, symbolic: list[str], measured: list[str]) -> None:
         if self.symbols is not None and len(symbolic) != 1:
             raise ValueError(f"emissionprob is for one column of symbols, not {len(symbolic)}.")
         if self.means is not None and len(self.means[0]) != len(measured):
             raise ValueError(
                 f"means must have {len(measured)} number(s) for each state, one a column."
             )
-        emissions: list[Emission] = []
-        for name in symbolic:
-            given = self._given_symbols(k, name)
-            vocabulary = given.vocabulary if given else Vocabulary.of(corpus, name)
-            rows = np.full((k, vocabulary.unseen + 1), 1 / (vocabulary.unseen + 1))
-            if given and (strange := vocabulary.read(corpus) == vocabulary.unseen).any():
-                cell = columns[name][strange.argmax()]
-                raise ValueError(f"Column '{name}' has {cell!r}, which is not among `symbols`.")
-            emissions.append(Categorical(vocabulary, rows, self.alpha))
-        if measured:
-            readings = real_matrix(corpus, measured)
-            if not len(readings := readings[complete_rows(readings)]):
-                raise ValueError(f"No token has a number in each of {', '.join(measured)}.")
-            scatter = Scatter.of(readings, None)
-            broad = Gaussians.broad(self.covariance_type, np.tile(scatter.mean, (k, 1)), scatter)
-            emissions.append(Normal(measured, broad, scatter))
-        return emissions
 
     def _is_measured(self, cells: Any) -> bool:
         if self.emission == "auto" and (self.symbols is None) != (self.means is None):
             return self.means is not None
         return self.emission == "gaussian" or (self.emission == "auto" and is_real(cells))
-
-    def _given_emission(self, emission: Emission) -> Emission | None:
-        if isinstance(emission, Categorical):
-            return self._given_symbols(len(self.tags_), emission.vocabulary.column)
-        gaussians = self._given_gaussians()
-        return replace(emission, gaussians=gaussians) if gaussians else None
 
     @property
     def startprob_(self) -> Array:
@@ -279,7 +256,7 @@ class HMM(Tagger):
     @property
     def emissions_(self) -> list[Emission]:
         """For each column of symbols its `probabilities`, then the `gaussians` of the numbers."""
-        return list(self._model.emissions)
+        return self._model.emissions
 
     def n_parameters(self) -> int:
         """The free parameters, as BIC and AIC count them."""
@@ -288,29 +265,29 @@ class HMM(Tagger):
     def lattice(self, corpus: Corpus, rules: Chain | None = None) -> Lattice:
         scores = self._model.blank_scores(corpus.n_tokens)
         for emission in self._model.emissions:
-            emission.score_new(corpus, scores)
+            emission.score(corpus, scores)
         return Lattice(scores, self._model.chain.plus(rules), corpus.edges)
 
     def log_likelihood(self, X: Any) -> Array:
         """ln P(tokens) of each sequence."""
 
         def of_batch(part: Corpus, _known: Array | None) -> Array:
-            return Posterior(self.lattice(part)).log_partitions()
+            return self.lattice(part).log_partitions()
 
         return np.concatenate(self._in_batches(of_batch, *self._request(X)))
 
     def forward_backward(self, sequence: Any) -> tuple[Array, Array]:
         """ln αₜ(i) = ln P(x₁…xₜ, yₜ = i) and ln βₜ(i) = ln P(xₜ₊₁… | yₜ = i), for one sequence."""
         lattice, k = self.lattice(self._request([sequence])[0]), len(self.tags_)
-        scaled = Posterior(lattice, in_logs=True)
+        scaled = Posterior(lattice, in_logs=True, beta=True)
         so_far = np.cumsum(scaled.log_scales + lattice.peaks)[:, None]
-        return scaled.alpha[:, :k] + so_far, scaled.beta[:, :k] + (so_far[-1:] - so_far)
+        return scaled.alpha[:, :k] + so_far, scaled.work[2, :, :k] + (so_far[-1:] - so_far)
 
     def _explain(self, corpus: Corpus, path: Array) -> list[Json]:
         parts = {}
         for emission in self._model.emissions:
             scores = self._model.blank_scores(path.size)
-            emission.score_new(corpus, scores)
+            emission.score(corpus, scores)
             parts[" & ".join(emission.columns)] = scores[np.arange(path.size), path].tolist()
         steps = self._model.chain.along(path, corpus.edges).tolist()
         return [
@@ -341,15 +318,12 @@ class HMM(Tagger):
 
     def _restore(self, saved: Saved) -> None:
         k = len(self.tags_)
-        emissions: list[Emission] = [
-            Categorical.restore(part, k)
-            if "symbols" in part
-            else Normal.restore(part, k, self.covariance_type)
-            for part in saved.parts("emissions")
-        ]
-        covered = sorted(name for emission in emissions for name in emission.columns)
-        require(covered == sorted(self.columns_), "the emissions are not those of the columns")
+        parts = saved.parts("emissions")
+        categoricals = [Categorical.restore(part, k) for part in parts if "symbols" in part]
+        others = [part for part in parts if "symbols" not in part]
+        normal = Normal.restore(others[0], k, self.covariance_type) if others else None
         start, shares = (saved_probabilities(saved, name, k) for name in ("start", "shares"))
-        self._model = Model(
-            start, saved_probabilities(saved, "transitions", k, k), emissions, shares
-        )
+        transitions = saved_probabilities(saved, "transitions", k, k)
+        self._model = Model(start, transitions, categoricals, normal, shares)
+        covered = sorted(name for emission in self._model.emissions for name in emission.columns)
+        require(covered == sorted(self.columns_), "the emissions are not those of the columns")

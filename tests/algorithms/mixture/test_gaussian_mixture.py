@@ -194,7 +194,7 @@ def test_densities_and_the_m_step_follow_the_formulas(form):
     scatter, rng = Scatter.of(X), np.random.default_rng(0)
     _, start = starting_gaussians(X, None, 3, form, scatter, rng)
     shares = special.softmax(rng.normal(size=(150, 3)), axis=1) * [1, 1, 0]
-    gaussians = start.refit(X, shares, scatter)
+    gaussians = start.maximise(start.moments(X, shares), scatter)
     assert_allclose(gaussians.means[0], np.average(X, axis=0, weights=shares[:, 0]))
     assert_array_equal(gaussians.means[2], start.means[2])
     densities = [

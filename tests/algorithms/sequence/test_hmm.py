@@ -5,6 +5,7 @@ import pytest
 from hmmlearn import hmm as hmmlearn
 
 from algorithms import HMM
+from algorithms.sequence.hmm import learning
 from tests.algorithms.sequence.reference import corpus
 from tests.algorithms.textbook import example
 
@@ -41,7 +42,7 @@ def test_textbook_forward_and_backward_probabilities(name):
 def test_textbook_viterbi(name):
     hmm, seen, expected = textbook(name)
     [answer], lattice = hmm.tag([seen]), hmm.lattice(hmm._request([seen])[0])
-    delta = np.exp(lattice.best_scores()[:, :3] + lattice.peaks.cumsum()[:, None])
+    delta = np.exp(lattice.viterbi()[1][:, :3] + lattice.peaks.cumsum()[:, None])
     assert delta == pytest.approx(np.array(expected["delta"]))
     assert answer["tags"] == expected["path"]
     joint = np.exp(answer["log_probability"] + answer["log_likelihood"])
@@ -122,6 +123,44 @@ def test_baum_welch_follows_hmmlearn_on_numbers(form, covariances):
     assert ours.transmat_ == pytest.approx(peer.transmat_)
     assert ours.log_likelihood(X[:1]) == pytest.approx([peer.score(X[0])])
     assert ours.predict(X[:1]) == [peer.predict(X[0]).tolist()]
+
+
+@pytest.mark.parametrize("form", ["full", "diag"])
+def test_baum_welch_is_the_same_however_the_sequences_are_shared_out(form, monkeypatch):
+    rng, lengths = np.random.default_rng(0), [0, 400, 3, *[1, 0] * 150, 60, 90, 0]
+    X = [
+        {"a": rng.choice(list("xyz"), n), "b": rng.integers(5, size=n), "c": rng.normal(1e6, 1, n)}
+        for n in lengths
+    ]
+    weights, hmm = rng.random(len(X)) + 0.5, HMM(n_components=3, max_iter=4, covariance_type=form)
+    whole = list(hmm.fit(X, None, weights).training_.history)
+    monkeypatch.setattr(learning, "_THREAD_CELLS", 64)
+    monkeypatch.setattr(learning, "_RUN_CELLS", 256)
+    assert hmm.fit(X, None, weights).training_.history == pytest.approx(whole, rel=1e-9)
+
+
+def test_baum_welch_counts_a_sequence_whose_states_underflow():
+    """The states never mix, and the second wins after it has fallen 1,300 nats behind."""
+    X = [np.repeat([0, 1, 0], [600, 3000, 600]), np.zeros(50, int)]
+    start = {"startprob": [0.5, 0.5], "transmat": np.eye(2), "symbols": [0, 1]}
+    hmm = HMM(alpha=0, max_iter=1, emissionprob=[[0.9, 0.1], [0.1, 0.9]], **start).fit(X)
+    assert hmm.startprob_ == pytest.approx([0.5, 0.5])
+    assert hmm.emissions_[0].probabilities[1, :2] == pytest.approx([2 / 7, 5 / 7])
+
+
+@pytest.mark.parametrize("dtype", [np.uint8, np.int32, np.int64])
+@pytest.mark.parametrize("symbols", [[0, 1, 2], [1, 4, 7], [-2, 0, 1]])
+def test_an_array_of_whole_numbers_is_read_as_the_same_list_is(dtype, symbols):
+    X = np.random.default_rng(0).choice(symbols, (3, 20)).astype(dtype)
+    from_array, from_list = (HMM(max_iter=3).fit(one) for one in (X, X.tolist()))
+    assert from_array.describe() == from_list.describe()
+    later = np.array([[0, 1, 2, 3, 4, 5, 6, 7, 1]], dtype)
+    assert from_array.log_likelihood(later) == from_list.log_likelihood(later.tolist())
+
+
+def test_states_that_spell_spans_need_no_tags():
+    hmm = HMM(states=["B-X", "I-X", "O"], max_iter=2).fit(corpus()[0])
+    assert hmm.describe()["scheme"] == "iob2"
 
 
 @pytest.mark.parametrize("tagged", [0, 0.3])

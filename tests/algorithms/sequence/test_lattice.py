@@ -11,7 +11,7 @@ from tests.algorithms.textbook import example
 def drawn(seed):
     """Scores and transitions of any range, shared or by token, with some steps forbidden."""
     rng = np.random.default_rng(seed)
-    k, n = [(2, 7), (3, 5), (9, 3), (17, 2), (4, 1)][seed % 5]
+    k, n = [(2, 7), (3, 5), (9, 3), (17 + seed // 2, 2), (4, 1)][seed % 5]
     spread = [1, 30, 400, 1e6][seed % 4]
     transitions = rng.normal(size=(n, k, k) if seed % 3 == 0 else (k, k)) * min(
         spread, 1 + seed % 7 * 40
@@ -26,8 +26,7 @@ def test_every_answer_agrees_with_enumeration(seed):
     scores, transitions = drawn(seed)
     k, (paths, log_z) = scores.shape[1], all_paths(scores, transitions)
     lattice = lattice_of(scores, transitions)
-    posterior, delta = Posterior(lattice), lattice.best_scores()
-    best = lattice.best_path(delta)
+    posterior, (best, delta) = Posterior(lattice, beta=seed % 7 < 3), lattice.viterbi()
     assert posterior.log_partitions() == pytest.approx([log_z])
     assert tuple(best) == next(iter(paths))
     assert posterior.log_probabilities(best) == pytest.approx([paths[tuple(best)]], abs=1e-7)
@@ -37,10 +36,23 @@ def test_every_answer_agrees_with_enumeration(seed):
     gaps = [paths[tuple(best)] - log for log in paths.values()]
     assert [gap for _, gap in ranked] == pytest.approx(gaps[:40], abs=1e-7)
 
-    (tags, pairs), (true_tags, true_pairs) = posterior.counts(), expected_counts(paths, k)
+    (tags, pairs), (true_tags, true_pairs) = posterior.counts(np.ones(1)), expected_counts(paths, k)
     assert tags[:, :k] == pytest.approx(true_tags, abs=1e-7)
     by_token = true_pairs if len(pairs) > 1 else true_pairs.sum(axis=0, keepdims=True)
     assert pairs[..., :k] == pytest.approx(by_token, abs=1e-7)
+
+
+@pytest.mark.parametrize("k", [2, 9, 26])
+@pytest.mark.parametrize("spread", [1, 40, 1e4])
+def test_the_forward_algorithm_alone_agrees_with_forward_backward(k, spread):
+    rng, lengths = np.random.default_rng(k), [0, 300, 1, 2]
+    scores, transitions = rng.normal(size=(303, k)) * spread, rng.uniform(-99, 99, (k, k))
+    scores[-1] = -np.inf
+    exact = Posterior(lattice_of(scores, transitions, lengths), in_logs=True).log_partitions()
+    lattice = lattice_of(scores, transitions, lengths)
+    assert lattice.chain.mixes
+    assert lattice.log_partitions() == pytest.approx(exact)
+    assert np.isfinite(exact).tolist() == [True, True, True, False]
 
 
 def test_sequences_side_by_side_are_as_each_alone_with_their_weights():
@@ -67,6 +79,7 @@ def test_a_state_that_underflows_from_both_ends_still_wins():
     posterior = Posterior(lattice_of(scores, [[0, -np.inf], [-np.inf, 0]]))
     assert posterior.log_partitions() == pytest.approx([5000])
     assert posterior.marginals[:, 1] == pytest.approx(np.ones(7000))
+    assert posterior.lattice.log_partitions() == pytest.approx([5000])
 
 
 def test_known_tags_leave_only_the_paths_that_have_them():
@@ -75,13 +88,14 @@ def test_known_tags_leave_only_the_paths_that_have_them():
     lattice = lattice_of(scores, transitions)
     lattice.restrict(np.array([2, -1, 1, -1]))
     assert Posterior(lattice).log_partitions() == pytest.approx([log_z])
-    assert [tuple(p) for p, _ in lattice.ranked_paths(lattice.best_scores(), 0, 99)] == list(paths)
+    assert [tuple(p) for p, _ in lattice.ranked_paths(lattice.viterbi()[1], 0, 99)] == list(paths)
 
 
 def test_a_lattice_with_no_path_has_no_mass():
     posterior = Posterior(lattice_of([[0, -np.inf], [-np.inf, 0]], [[0, -np.inf], [0, 0]]))
     assert posterior.log_partitions().tolist() == [-np.inf]
     assert not posterior.marginals.any()
+    assert posterior.lattice.viterbi()[0].tolist() == [-1, -1]
 
 
 def from_features(given, t2=None):
@@ -136,11 +150,11 @@ def test_textbook_example_11_3():
     given, expected = example("crf-11.3")
     for t2, figures in (0.5, expected["with_t2_weight_half"]), (None, expected):
         lattice = from_features(given, t2)
-        delta = lattice.best_scores()
+        path, delta = lattice.viterbi()
         assert delta[:, :2] + lattice.peaks.cumsum()[:, None] == pytest.approx(
             np.array(figures["delta"])
         )
-        assert (lattice.best_path(delta) + 1).tolist() == figures["path"]
+        assert (path + 1).tolist() == figures["path"]
     assert probabilities(Posterior(lattice), [expected["path"]]) == pytest.approx(
         [expected["path_probability"]]
     )
@@ -152,4 +166,4 @@ def test_textbook_exercise_11_4():
     assert probabilities(Posterior(lattice), expected["all_labellings"]) == pytest.approx(
         expected["probabilities"]
     )
-    assert (lattice.best_path(lattice.best_scores()) + 1).tolist() == expected["path"]
+    assert (lattice.viterbi()[0] + 1).tolist() == expected["path"]

@@ -70,10 +70,10 @@ def test_constraints_and_span_confidence_agree_with_enumeration(name, constraine
 
     paths, _ = all_paths(scores, transitions, allowed)
     lattice = lattice_of(scores, transitions, rules=scheme.rules if constrained else None)
-    ranked = [path for path, _ in lattice.ranked_paths(lattice.best_scores(), 0, 150)]
+    ranked = [path for path, _ in lattice.ranked_paths(lattice.viterbi()[1], 0, 150)]
     assert list(map(tuple, ranked)) == list(paths)[:150]
 
-    mass, posterior = Counter(), Posterior(lattice)
+    mass, posterior = Counter(), Posterior(lattice, beta=True)
     for path, log in paths.items():
         mass.update(dict.fromkeys(entities(tags[tag] for tag in path), np.exp(log)))
     for path in ranked[:20]:
