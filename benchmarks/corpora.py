@@ -1,6 +1,7 @@
 """Tagged corpora for the benchmarks, and the features that both sides use."""
 
 import gzip
+from itertools import pairwise
 from typing import Any, NamedTuple
 
 import numpy as np
@@ -38,6 +39,16 @@ def attributes(sentence: list[tuple[str, str]]) -> list[list[str]]:
         seen = zip(*(columns[c][2 + offset : 2 + offset + n] for offset, c in window), strict=True)
         made.append([name + "/".join(cells) for cells in seen])
     return [list(token) for token in zip(*made, strict=True)]
+
+
+def dictionaries(sentence: list[tuple[str, str]]) -> list[dict[str, Any]]:
+    """Features as people write them for python-crfsuite: text, flags and a number."""
+    return [
+        {"bias": 1.0, "word": word.lower(), "end3": word[-3:], "end2": word[-2:], "pos": pos}
+        | {"upper": word.isupper(), "title": word.istitle(), "digit": word.isdigit()}
+        | {"-1:word": before.lower(), "-1:pos": pos_before}
+        for (before, pos_before), (word, pos) in pairwise([("^", "^"), *sentence])
+    ]
 
 
 def _task(rows: list[list[str]], n_tags: int) -> tuple[list[tuple[str, str]], list[str]]:
