@@ -5,7 +5,6 @@ convert the cells whose reading is beyond doubt, and hands every other cell to t
 """
 
 import math
-import unicodedata
 from collections.abc import Callable, Collection, Hashable
 from datetime import date, datetime
 from typing import Any, Literal
@@ -14,7 +13,8 @@ import polars as pl
 from pydantic import BaseModel, ConfigDict, Field
 
 from service.datasets import dates, numbers
-from service.datasets.names import SPACES, by_key, folded
+from service.datasets.cleaning import SPACES, clean, clean_all
+from service.datasets.names import by_key, folded
 from service.errors import Invalid
 
 ColumnType = Literal["numeric", "categorical", "boolean", "text", "datetime"]
@@ -24,6 +24,7 @@ Place = Callable[[int], str]
 
 # Missing among numbers, dates and booleans. Among categories they may be real codes.
 GAPS = frozenset({"", "na", "n/a", "#n/a", "<na>", "nan", "nat", "null", "none", "?", "-", "\\n"})
+DOUBTFUL_GAPS = ("-", "none")  # either may mean zero, so they get a warning
 TRUTHS = {"true": True, "false": False}
 
 
@@ -57,21 +58,6 @@ def shown(value: object) -> str:
 
 def row_number(row: int) -> str:
     return f"row {row + 1}"
-
-
-def clean(text: str) -> str:
-    """Without outer spaces, and with accents composed."""
-    return unicodedata.normalize("NFC", text.strip(SPACES))
-
-
-def clean_all(texts: pl.Series, missing: Collection[str] = ()) -> pl.Series:
-    """`clean` for a column, with null for the cells that are empty or among `missing`."""
-    texts = texts.str.strip_chars(SPACES)
-    ascii_only = texts.str.len_bytes().equals(texts.str.len_chars())
-    if not ascii_only and texts.str.contains(r"[^\x00-\u02ff]").any():  # or nothing composes
-        texts = texts.str.normalize("NFC")
-    gaps = texts.is_in(["", *missing]) if missing else texts == ""
-    return texts.set(gaps.fill_null(False), None) if gaps.any() else texts
 
 
 def likeness(category: str) -> str:

@@ -2,7 +2,7 @@
 
 import polars as pl
 
-from service.datasets import dates
+from service.datasets import dates, notation
 from service.datasets.cells import TRUTHS, CellRule, conform, holds_strings
 from service.datasets.notation import Source
 from service.datasets.number_columns import as_numbers, plain_numbers, unit_of
@@ -10,6 +10,8 @@ from service.datasets.options import ReadOptions
 from service.datasets.raw_column import RawColumn, Typed
 from service.datasets.string_columns import as_strings, is_prose, plain_prose
 from service.errors import Invalid
+
+_SPREAD = 50
 
 
 def type_column(
@@ -48,13 +50,18 @@ def _by_its_values(column: RawColumn, quoted: bool) -> Typed:
 
 
 def _plain_dates(column: RawColumn) -> Typed | None:
-    """Year-first dates that are all laid out alike, settled without counting the values."""
-    if not (column.head and column.head[0][:4].isdigit() and dates.is_date(column.head[0])):
+    """Dates that are all laid out alike, settled without counting the values."""
+    if not any(map(dates.is_date, column.head[:3])):
         return None
-    found = dates.in_first_layout(column.cells, "day_first")
-    if found.null_count() > column.cells.null_count():
+    spread = column.cells.gather_every(len(column.cells) // _SPREAD + 1).drop_nulls()
+    texts = notation.without_gaps(spread).to_list()
+    orders = dates.orders_that_fit(texts, column.options.date_order)
+    if len(orders) != 1 or not texts:
         return None
-    return Typed(found, CellRule(type="datetime", date_order=column.options.date_order))
+    found = dates.in_first_layout(column.cells, orders[0] or "day_first")
+    if not notation.lost_only_gaps(column.cells, found):
+        return None
+    return column.typed(found, CellRule(type="datetime", date_order=orders[0]))
 
 
 def _as_dates(column: RawColumn) -> Typed:

@@ -1,6 +1,7 @@
 """How dates are written. A moment is a naive datetime in UTC, the zone of a date without one."""
 
 import re
+from collections.abc import Collection
 from datetime import UTC, datetime, timedelta
 from typing import Literal
 
@@ -18,11 +19,11 @@ _MONTH_NAMES = (
 )
 _MONTHS = {name[:size]: n for n, name in enumerate(_MONTH_NAMES, 1) for size in (3, 4, 9)}
 _TIME = (
-    r"(?:(?:T|,? +)(?P<hour>\d\d?):(?P<minute>\d\d)(?::(?P<second>\d\d)(?:[.,](?P<part>\d+))?)?"
-    r" ?(?P<half>[AP]M)? ?(?:Z|UTC|GMT|(?P<sign>[+-])(?P<east>\d\d):?(?P<east_minutes>\d\d)?)?)?"
+    r"(?:(?:T|,? +)(?P<hour>\d\d?):(?P<minute>\d\d)(?::(?P<second>\d\d)(?P<fraction>[.,]\d+)?)?"
+    r" ?(?P<half>[AP]M)? ?(?:Z|UTC|GMT|(?P<zone>[+-]\d\d:?(?:\d\d)?))?)?"
 )
 _DAYS = (
-    r"(?P<year>\d{4})(?P<gap>[-/.])(?P<month>\d\d?)(?P=gap)(?P<day>\d\d?)",
+    r"(?P<year>\d{4})([-/.])(?P<month>\d\d?)\2(?P<day>\d\d?)",
     r"(?P<day>\d\d?)\.(?P<month>\d\d?)\.(?P<year>\d{4})",
     r"(?P<first>\d\d?)/(?P<next>\d\d?)/(?P<year>\d{4}|\d\d)",
     r"(?P<first>\d\d?)-(?P<next>\d\d?)-(?P<year>\d{4})",
@@ -30,40 +31,57 @@ _DAYS = (
     r"(?P<month>[a-z]{3,9})\.? (?P<day>\d\d?),? (?P<year>\d{4})",
 )
 _FORMS = [re.compile(day + _TIME, re.ASCII | re.IGNORECASE) for day in _DAYS]
+_BY_ORDER = {
+    "day_first": {"first": "day", "next": "month"},
+    "month_first": {"first": "month", "next": "day"},
+}
 
-# The layouts that Polars reads for us, far faster than `read_date` can.
-_QUICK_DAYS = {
-    "day_first": ("%Y-%m-%d", "%Y/%m/%d", "%d.%m.%Y", "%d/%m/%Y", "%d-%m-%Y"),
-    "month_first": ("%Y-%m-%d", "%Y/%m/%d", "%d.%m.%Y", "%m/%d/%Y", "%m-%d-%Y"),
+# For each part of a date: its code for Polars, which is far faster than `read_date`, and the
+# spellings on which the two agree. Polars would also take short years and leap seconds, for one.
+_PARTS = {
+    "year": ("%Y", "[1-8][0-9]{3}"),
+    "short year": ("%y", "(?:[0-57-9][0-9]|6[0-8])"),
+    "month": ("%m", "[0-9]{1,2}"),
+    "short name": ("%b", "[A-Za-z]{3}"),
+    "name": ("%B", "[A-Za-z]{3,9}"),
+    "day": ("%d", "[0-9]{1,2}"),
+    "hour": ("%H", "[0-9]{1,2}"),
+    "hour of half": ("%I", "[0-9]{1,2}"),
+    "minute": ("%M", "[0-5][0-9]"),
+    "second": ("%S", "[0-5][0-9]"),
+    "fraction": ("%.f", r"\.[0-9]{1,9}"),
+    "half": ("%p", "[AP]M"),
+    "zone": ("%#z", "[+-][01][0-9](?::?[0-5][0-9])?"),
 }
-_QUICK_TIMES = {
-    "": "",
-    " 00:00": " %H:%M",
-    " 00:00:00": " %H:%M:%S",
-    "T00:00:00": "T%H:%M:%S",
-    "T00:00:00Z": "T%H:%M:%SZ",
-    " 00:00:00+00:00": " %H:%M:%S%:z",
-    "T00:00:00+00:00": "T%H:%M:%S%:z",
-}
+_MANY = 100
 
 
 def read_date(text: str, order: DateOrder) -> datetime | None:
     """The moment that `text` spells, if any. `order` matters only to dates such as 01/02/2024."""
-    found = next(filter(None, (form.fullmatch(text) for form in _FORMS)), None)
-    if not found:
+    if not (found := _match(text)):
         return None
     parts = found.groupdict("")
     if "first" in parts:
-        pair = parts["first"], parts["next"]
-        parts["day"], parts["month"] = pair if order == "day_first" else pair[::-1]
+        parts |= {part: parts[group] for group, part in _BY_ORDER[order].items()}
     try:
         return _moment(parts)
     except (ValueError, OverflowError):
         return None
 
 
+def orders_that_fit(texts: Collection[str], given: DateOrder | None) -> list[DateOrder | None]:
+    """The orders in which each text is a date. Where the order is of no account, only `given`."""
+    open_ = given is None and any(re.match(TWO_WAYS, text) for text in texts)
+    orders: list[DateOrder | None] = [*ORDERS] if open_ else [given]
+    return [order for order in orders if all(read_date(t, order or "day_first") for t in texts)]
+
+
 def is_date(text: str) -> bool:
     return len(text) >= len("1/2/24") and any(read_date(text, order) for order in ORDERS)
+
+
+def _match(text: str) -> re.Match[str] | None:
+    return next(filter(None, (form.fullmatch(text) for form in _FORMS)), None)
 
 
 def _moment(parts: dict[str, str]) -> datetime:
@@ -71,14 +89,14 @@ def _moment(parts: dict[str, str]) -> datetime:
     if len(parts["year"]) == 2:
         year += 1900 if year >= 69 else 2000  # as POSIX has it
     month = _MONTHS.get(parts["month"].lower()) or int(parts["month"])
-    hour, minute, second, east, east_minutes = (
-        int(parts[name] or 0) for name in ("hour", "minute", "second", "east", "east_minutes")
-    )
+    hour, minute, second = (int(parts[name] or 0) for name in ("hour", "minute", "second"))
     if parts["half"]:
         hour = hour % 12 + (12 if parts["half"].upper() == "PM" else 0)
-    local = datetime(year, month, day, hour, minute, second, int(parts["part"][:6].ljust(6, "0")))
-    offset = timedelta(hours=east, minutes=east_minutes)
-    return local + offset if parts["sign"] == "-" else local - offset
+    microsecond = int(parts["fraction"][1:7].ljust(6, "0"))
+    local = datetime(year, month, day, hour, minute, second, microsecond)
+    east = parts["zone"][1:].replace(":", "").ljust(4, "0")
+    offset = timedelta(hours=int(east[:2]), minutes=int(east[2:]))
+    return local + offset if parts["zone"].startswith("-") else local - offset
 
 
 def read_dates(texts: pl.Series, order: DateOrder) -> pl.Series:
@@ -88,30 +106,45 @@ def read_dates(texts: pl.Series, order: DateOrder) -> pl.Series:
     if rest.is_empty():
         return moments
     left = texts.gather(rest)
+    if _MANY < len(left) < 0.95 * texts.count():  # they may well share another layout
+        return moments.scatter(rest, read_dates(left, order))
     known = {text: read_date(text, order) for text in left.unique()}
     return moments.scatter(rest, pl.Series([known[text] for text in left], dtype=MOMENT))
 
 
 def in_first_layout(texts: pl.Series, order: DateOrder) -> pl.Series:
-    """The cells that are laid out like the first one; null for the others."""
-    first = texts.first(ignore_nulls=True)
-    shape = re.sub(r"[0-9]", "0", str(first)).replace("-00:00", "+00:00")
-    day_shape, time_shape = shape[:10], re.sub(r"\.0+", "", shape[10:])
-    for day in _QUICK_DAYS[order]:
-        if re.sub("%.", "00", day.replace("%Y", "0000")) != day_shape:
-            continue
-        if (time := _QUICK_TIMES.get(time_shape)) is None:
-            break
-        if "." in shape[10:]:
-            time = time.replace("%S", "%S%.f")
-        moments = texts.str.to_datetime(day + time, strict=False, time_unit="us", cache=False)
-        # Polars is more lenient than the rules: it takes short years and leap seconds, for one.
-        exact = re.escape(shape).replace("0", "[0-9]").replace(r"\+", "[+-]")
-        exact = exact.replace(":[0-9]", ":[0-5]").replace("[0-9]" * 4, "[1-8]" + "[0-9]" * 3, 1)
-        alike = texts.str.contains(f"^{exact}$").fill_null(False)
-        moments = as_moments(moments)
-        return moments if alike.all() else moments.set(~alike, None)
-    return pl.Series(texts.name, dtype=MOMENT).extend_constant(None, len(texts))
+    """The cells that are laid out like the first date; null for the others."""
+    example = next(filter(_match, texts.drop_nulls().head(_MANY)), "")
+    moments = laid_out_like(example, pl.first(), order)
+    if moments is None:
+        return pl.Series(texts.name, dtype=MOMENT).extend_constant(None, len(texts))
+    return texts.to_frame().lazy().select(moments).collect().to_series()  # on all cores
+
+
+def laid_out_like(example: str, texts: pl.Expr, order: DateOrder) -> pl.Expr | None:
+    """The moments of the texts that are written as `example` is, if that is a date; else null."""
+    if not (found := _match(example)):
+        return None
+    layout, pattern, end = "", "", 0
+    for group, text in found.groupdict().items():
+        if text:
+            code, spellings = _PARTS[_part(_BY_ORDER[order].get(group, group), text, found)]
+            between, end = example[end : found.start(group)], found.end(group)
+            layout += between + code
+            pattern += between.replace(".", r"\.") + spellings
+    moments = texts.str.to_datetime(
+        layout + example[end:], strict=False, time_unit="us", cache=False
+    )
+    alike = texts.str.contains(f"^{pattern}{example[end:]}$")
+    return pl.when(alike).then(moments.dt.replace_time_zone(None))
+
+
+def _part(name: str, text: str, date: re.Match[str]) -> str:
+    if name == "year" and len(text) == 2:
+        return "short year"
+    if name == "month" and text.isalpha():
+        return "short name" if len(text) == 3 and text.lower() != "may" else "name"
+    return "hour of half" if name == "hour" and date["half"] else name
 
 
 def as_moments(series: pl.Series) -> pl.Series:

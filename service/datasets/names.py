@@ -4,9 +4,8 @@ import unicodedata
 from collections import Counter
 from collections.abc import Callable, Collection, Hashable, Iterable, Sequence
 
+from service.datasets.cleaning import SPACES
 from service.errors import Invalid, listing, suggestion
-
-SPACES = " \t\n\r\v\f\u00a0\u2007\u2009\u202f\u3000\u200b\ufeff\0"
 
 
 def folded(text: str) -> str:

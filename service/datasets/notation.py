@@ -10,15 +10,8 @@ from dataclasses import dataclass
 import polars as pl
 
 from service.datasets import dates, numbers
-from service.datasets.cells import (
-    GAPS,
-    CellRule,
-    Place,
-    clean_all,
-    holds_strings,
-    shown,
-    simplified,
-)
+from service.datasets.cells import GAPS, CellRule, Place, holds_strings, shown, simplified
+from service.datasets.cleaning import clean_all
 from service.errors import Invalid
 
 _SAMPLE = 500
@@ -50,11 +43,19 @@ class Source:
 
 
 def gaps_among(texts: pl.Series) -> pl.Series:
-    return texts.filter(texts.str.to_lowercase().is_in(list(GAPS)))
+    short = texts.filter(texts.str.len_bytes() <= max(map(len, GAPS)))
+    return short.filter(short.str.to_lowercase().is_in(list(GAPS)))
 
 
 def without_gaps(texts: pl.Series) -> pl.Series:
     return texts.filter(~texts.is_in(gaps_among(texts).implode()))
+
+
+def lost_only_gaps(texts: pl.Series, found: pl.Series) -> bool:
+    """Whether each of the texts that `found` has no value for spells a gap."""
+    if found.null_count() == texts.null_count():
+        return True
+    return without_gaps(texts.filter(found.is_null()).drop_nulls().unique()).is_empty()
 
 
 def has_decimal_commas(frame: pl.DataFrame) -> bool:

@@ -3,7 +3,8 @@
 import polars as pl
 
 from service.datasets import notation, numbers
-from service.datasets.cells import CellRule, clean_all, holds_strings, shown
+from service.datasets.cells import CellRule, holds_strings, shown
+from service.datasets.cleaning import clean_all
 from service.datasets.raw_column import FEW_LEVELS, RawColumn, Typed
 from service.errors import Invalid
 
@@ -29,10 +30,8 @@ def plain_numbers(column: RawColumn) -> Typed | None:
         return None
     else:
         found = _floats(cells)
-    if found.null_count() > cells.null_count():
-        odd = cells.filter(found.is_null()).drop_nulls().unique()
-        if len(notation.gaps_among(odd)) < len(odd):
-            return None
+    if not notation.lost_only_gaps(cells, found):
+        return None
     return column.typed(found, CellRule(type="numeric", decimal=mark))
 
 

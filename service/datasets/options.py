@@ -5,7 +5,8 @@ from typing import Annotated, Literal, cast, get_args
 
 from pydantic import AfterValidator, BaseModel, ConfigDict, Field
 
-from service.datasets.cells import ColumnType, clean
+from service.datasets.cells import ColumnType
+from service.datasets.cleaning import clean
 from service.datasets.dates import DateOrder
 from service.datasets.numbers import Mark
 from service.errors import listing

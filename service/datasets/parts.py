@@ -7,11 +7,10 @@ stored under their positions, which leaves the user's names free of Parquet's an
 import io
 import json
 import struct
-from collections import deque
 from collections.abc import Iterable, Iterator, Sequence
-from concurrent.futures import Future, ThreadPoolExecutor
+from concurrent.futures import Executor
 from dataclasses import replace
-from itertools import pairwise
+from itertools import chain, pairwise
 from typing import IO, Any
 
 import numpy as np
@@ -22,7 +21,6 @@ from service.datasets.dataset import Dataset, with_plain_strings
 
 _HEADER = struct.Struct("<QQ")
 _PART_BYTES = 16 * 2**20
-_AHEAD = 2  # the parts that are being packed while one is being stored
 _LEAST_ROWS = 10_000  # or a wide table would spend more on its parts' schemas than on their cells
 
 
@@ -46,19 +44,13 @@ def as_file(pieces: Iterable[bytes]) -> IO[bytes]:
     return io.BufferedReader(_Pieces(pieces))
 
 
-def encode(dataset: Dataset) -> Iterator[bytes]:
+def encode(dataset: Dataset, pool: Executor) -> Iterator[bytes]:
+    """The bytes, piece by piece. All the work of packing is handed to `pool` at once."""
     size = dataset.frame.estimated_size() + (
         0 if dataset.sparse is None else dataset.sparse.nnz * 12
     )
     rows = max(_LEAST_ROWS, int(dataset.n_rows * _PART_BYTES / max(size, 1)))
-    packing: deque[Future[tuple[bytes, bytes]]] = deque()
-    with ThreadPoolExecutor(_AHEAD) as pool:
-        for part in dataset.batches(rows):
-            packing.append(pool.submit(_pack, part))
-            if len(packing) > _AHEAD:
-                yield from packing.popleft().result()
-        while packing:
-            yield from packing.popleft().result()
+    return chain.from_iterable(pool.map(_pack, dataset.batches(rows)))
 
 
 def _pack(part: Dataset) -> tuple[bytes, bytes]:
@@ -115,10 +107,10 @@ def _structure(part: Dataset) -> list[pl.Series]:
         ends[np.cumsum(part.lengths) - 1] = True
         columns.append(pl.Series("ends", ends))
     if part.sparse is not None:  # a row's indices and values are each one cell of raw bytes
-        edges = list(pairwise(part.sparse.indptr.tolist()))
-        for name, dtype in (("indices", "<i4"), ("data", "<f8")):
-            values = getattr(part.sparse, name).astype(dtype)
-            columns.append(pl.Series(name, [values[a:b].tobytes() for a, b in edges], pl.Binary))
+        for name, dtype in (("indices", np.dtype("<i4")), ("data", np.dtype("<f8"))):
+            raw = getattr(part.sparse, name).astype(dtype).tobytes()
+            edges = pairwise((part.sparse.indptr.astype(np.int64) * dtype.itemsize).tolist())
+            columns.append(pl.Series(name, [raw[a:b] for a, b in edges], pl.Binary))
     return columns
 
 

@@ -12,6 +12,7 @@ from numpy.typing import NDArray
 from service.datasets.cells import CellRule
 from service.datasets.dataset import Column, Histogram, ValueCount
 from service.datasets.dates import EPOCH
+from service.datasets.tally import commonest, tally, top_of_tally
 
 _BINS = 20
 _COMMONEST = 20
@@ -28,26 +29,6 @@ _ID = re.compile(
 )
 
 
-def tally(cells: pl.Series) -> pl.DataFrame:
-    """Each `value` of a column and its `count`, in no order. Gaps are left out."""
-    cells = cells.alias("value").drop_nulls()
-    if not isinstance(cells.dtype, pl.Categorical):
-        return cells.value_counts().cast({"count": pl.Int64})
-    values = cells.dtype.categories.to_series()
-    counts = np.zeros(len(values), dtype=np.int64)
-    for codes in cells.to_physical().get_chunks():
-        np.add.at(counts, codes.to_numpy(), 1)
-    return pl.DataFrame({"value": values, "count": counts}).filter(counts > 0)
-
-
-def commonest(counts: pl.DataFrame, most: int) -> pl.DataFrame:
-    """The top of a tally, in order. Which of equals make the cut does not depend on row order."""
-    if counts.height > most:
-        rank = counts["count"].cast(pl.UInt64) * 2**32 + counts["value"].hash() // 2**32
-        counts = counts[np.argpartition(rank.to_numpy(), -most)[-most:]]
-    return counts.sort("count", "value", descending=[True, False])
-
-
 def profile(cells: pl.Series, rule: CellRule, counts: pl.DataFrame | None = None) -> Column:
     column = Column(
         name=cells.name, type=rule.type, missing=cells.null_count(), distinct=0, rule=rule
@@ -56,7 +37,7 @@ def profile(cells: pl.Series, rule: CellRule, counts: pl.DataFrame | None = None
         if rule.type in ("numeric", "datetime"):
             _describe_range(column, cells)
         elif counts is None and rule.type == "text":
-            column.distinct, top = _tally_by_hash(cells.drop_nulls())
+            column.distinct, top = top_of_tally(cells.drop_nulls(), _COMMONEST)
             _list_commonest(column, top)
         else:
             counts = tally(cells) if counts is None else counts
@@ -65,18 +46,6 @@ def profile(cells: pl.Series, rule: CellRule, counts: pl.DataFrame | None = None
     column.constant = column.distinct + (column.missing > 0) <= 1
     column.identifier = _is_identifier(column, cells)
     return column
-
-
-def _tally_by_hash(texts: pl.Series) -> tuple[int, pl.DataFrame]:
-    """The number of distinct texts, and the top of their tally, without a table of them all."""
-    hashes = texts.hash()
-    ordered = np.sort(hashes.to_numpy())
-    repeats = ordered[1:][ordered[1:] == ordered[:-1]]
-    values, counts = np.unique(repeats, return_counts=True)
-    top = values[np.argsort(counts, kind="stable")[-_COMMONEST:]]
-    if len(top) < _COMMONEST:  # filled up with texts that occur once
-        top = np.r_[top, ordered[: len(repeats) + _COMMONEST]]
-    return len(ordered) - len(repeats), tally(texts.filter(hashes.is_in(pl.Series(top).implode())))
 
 
 def _list_commonest(column: Column, counts: pl.DataFrame) -> None:
@@ -88,8 +57,8 @@ def _list_commonest(column: Column, counts: pl.DataFrame) -> None:
 
 def _describe_range(column: Column, cells: pl.Series) -> None:
     """One sort gives the range, the distinct values and the bins, sooner than hashing would."""
-    values = cells.drop_nulls().to_physical().to_numpy(writable=True)
-    values.sort()
+    # Never in place: even an array that Polars calls writable may be the column's own memory.
+    values = np.sort(cells.drop_nulls().to_physical().to_numpy())
     changes = values[1:] != values[:-1]
     column.distinct = int(np.count_nonzero(changes)) + 1
     edges, counts = _bins(values)

@@ -8,24 +8,24 @@ import polars as pl
 
 from service.datasets import notation
 from service.datasets.cells import (
-    GAPS,
+    DOUBTFUL_GAPS,
     BadCell,
     CellRule,
     ColumnType,
-    clean,
-    clean_all,
     conform,
     holds_strings,
     simplified,
 )
+from service.datasets.cleaning import clean, clean_all
+from service.datasets.dataset import Column
 from service.datasets.notation import Source
 from service.datasets.options import ReadOptions, items
-from service.datasets.profile import commonest, tally
+from service.datasets.profile import profile
+from service.datasets.tally import commonest, tally
 from service.errors import Invalid
 
 FEW_LEVELS = 20
 _SAMPLE = 200
-_DOUBTFUL_GAPS = ("-", "none")  # either may mean zero
 _NAMED_AS_DATE = re.compile(r"(?i)(^|[\W_])(date|day|datum)($|[\W_])")
 
 
@@ -36,6 +36,9 @@ class Typed:
     warnings: list[str] = field(default_factory=list)
     counts: pl.DataFrame | None = None
     """The `tally` of the cells, when finding the type has made it anyway."""
+
+    def profile(self) -> Column:
+        return profile(self.cells, self.rule, self.counts)
 
 
 class RawColumn:
@@ -75,7 +78,7 @@ class RawColumn:
     def filled(self) -> pl.DataFrame:
         """The `counts` without the values that would be gaps among numbers or dates."""
         values = self.counts["value"]
-        gaps = notation.gaps_among(values.filter(values.str.len_bytes() <= max(map(len, GAPS))))
+        gaps = notation.gaps_among(values)
         return self.counts.filter(~values.is_in(gaps.implode())) if len(gaps) else self.counts
 
     @cached_property
@@ -111,7 +114,7 @@ class RawColumn:
         if self.cells.dtype == pl.String and cells.null_count() > self.cells.null_count():
             gaps = map(clean, self.cells.filter(cells.is_null()).drop_nulls().unique().sort())
             for gap in gaps:
-                if gap.lower() in _DOUBTFUL_GAPS and gap not in self.missing:
+                if gap.lower() in DOUBTFUL_GAPS and gap not in self.missing:
                     self.warn(f"has {self.source.cite(gap)}, which was read as a missing value.")
         return Typed(cells, rule, self.warnings)
 

@@ -13,10 +13,9 @@ import polars as pl
 from service.datasets import formats, notation, sequences
 from service.datasets.cells import CellRule, conform
 from service.datasets.column_types import type_column
-from service.datasets.dataset import Column, Dataset, with_plain_strings
+from service.datasets.dataset import Dataset, with_plain_strings
 from service.datasets.names import absent, match_names
 from service.datasets.options import Format, ReadOptions, TableOptions, items
-from service.datasets.profile import profile
 from service.datasets.raw_column import Typed
 from service.datasets.readers.grid import blank_rows
 from service.datasets.readers.table import Table
@@ -53,9 +52,6 @@ class Draft:
     """It has no `columns` yet, and its strings may be Categoricals."""
     typed: list[Typed]
 
-    def profiles(self) -> tuple[Column, ...]:
-        return tuple(profile(column.cells, column.rule, column.counts) for column in self.typed)
-
 
 def read_file(
     path: Path,
@@ -68,7 +64,8 @@ def read_file(
     """Read, type and profile a file. `file_name` is the name that its sender gave it."""
     options, settings = options or ReadOptions(), settings or Settings()
     draft = read_draft(path, options, settings, file_name, content_type)
-    return replace(draft.rows, frame=with_plain_strings(draft.rows.frame), columns=draft.profiles())
+    columns = tuple(column.profile() for column in draft.typed)
+    return replace(draft.rows, frame=with_plain_strings(draft.rows.frame), columns=columns)
 
 
 def read_draft(

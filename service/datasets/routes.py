@@ -90,7 +90,9 @@ async def upload_dataset(
             file_name = upload.name or options.name
             draft = read_draft(Path(file.name), options, settings, file_name, upload.content_type)
             name = options.name or formats.stem(upload.name or "") or "dataset"
-            return store.save_dataset(db, draft.rows, name, draft.profiles)
+            return store.save_dataset(
+                db, draft.rows, name, [column.profile for column in draft.typed]
+            )
 
         pool = _large_reads if file.tell() > _LARGE_BYTES else None
         document = await asyncio.get_running_loop().run_in_executor(pool, copy_context().run, keep)

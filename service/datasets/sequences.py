@@ -5,7 +5,8 @@ from dataclasses import replace
 import numpy as np
 import polars as pl
 
-from service.datasets.cells import clean_all, shown
+from service.datasets.cells import shown
+from service.datasets.cleaning import clean_all
 from service.datasets.readers.table import TOKEN_NAMES, TOKENS, Table
 from service.errors import Invalid, TooLarge
 from service.settings import Settings

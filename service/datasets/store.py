@@ -1,7 +1,8 @@
 """Datasets in the database: a document that describes each, and a blob with its rows."""
 
+import operator
 import re
-from collections.abc import Callable, Collection, Iterator, Sequence
+from collections.abc import Callable, Collection, Iterable, Iterator, Sequence
 from concurrent.futures import ThreadPoolExecutor
 from datetime import datetime
 from typing import Any
@@ -51,16 +52,15 @@ class DatasetDocument(BaseModel):
 
 
 def save_dataset(
-    db: Database,
-    dataset: Dataset,
-    name: str,
-    profiles: Callable[[], Sequence[Column]] | None = None,
+    db: Database, dataset: Dataset, name: str, profilers: Iterable[Callable[[], Column]] = ()
 ) -> DatasetDocument:
-    """If the dataset lacks its `columns`, `profiles` makes them while the rows are written."""
-    with ThreadPoolExecutor(1) as pool:
-        columns = pool.submit(profiles or (lambda: dataset.columns))
-        with blobs.stage(db, parts.as_file(parts.encode(dataset))) as blob:
-            document = _document(dataset, name, columns.result())
+    """If the dataset lacks its `columns`, `profilers` make them while the rows are written."""
+    with ThreadPoolExecutor(2) as pool:
+        # Packing goes first, so that profiling fills the time in which the last parts are written.
+        pieces = parts.encode(dataset, pool)
+        profiles = pool.map(operator.call, profilers)
+        with blobs.stage(db, parts.as_file(pieces)) as blob:
+            document = _document(dataset, name, dataset.columns or list(profiles))
             row = document.model_dump(include={"id", "name", "created_at"})
             row["document"] = document.model_dump(mode="json")
             with db.write() as connection:

@@ -8,16 +8,10 @@ from statistics import median_high
 import polars as pl
 
 from service.datasets import dates, numbers
-from service.datasets.cells import (
-    CellRule,
-    ColumnType,
-    clean,
-    clean_all,
-    conform,
-    holds_strings,
-    likeness,
-)
+from service.datasets.cells import CellRule, ColumnType, conform, holds_strings, likeness
+from service.datasets.cleaning import clean, clean_all
 from service.datasets.raw_column import FEW_LEVELS, RawColumn, Typed
+from service.datasets.tally import may_recur
 from service.errors import Invalid
 
 _MANY = 1000
@@ -35,16 +29,7 @@ def plain_prose(column: RawColumn) -> Typed | None:
         return None
     if any(dates.is_date(text) or numbers.is_number(text) for text in map(clean, sample)):
         return None
-    cells = column.cells if _is_trim_ascii(column.cells) else clean_all(column.cells)
-    return Typed(cells, CellRule(type="text"))
-
-
-def _is_trim_ascii(texts: pl.Series) -> bool:
-    """Whether `clean_all` would only copy them."""
-    raw = texts.drop_nulls().cast(pl.Binary)
-    ends = (raw.bin.get(end, null_on_oob=True).fill_null(0) for end in (0, -1))
-    trim = all((byte > ord(" ")).all() for byte in ends)
-    return trim and texts.str.len_bytes().equals(texts.str.len_chars())
+    return Typed(clean_all(column.cells), CellRule(type="text"))
 
 
 def is_prose(column: RawColumn) -> bool:
@@ -104,9 +89,9 @@ def _alike(counts: pl.DataFrame) -> list[list[str]]:
     values = counts["value"]
     if counts.height > 200:  # Polars sifts, so that Python sees only the likely ones
         rough = values.str.replace_all(r"[\s.]+", "").str.to_uppercase()
-        if rough.str.contains(r"[^\x00-\x7f]").any():
+        if not rough.str.len_bytes().equals(rough.str.len_chars()):
             rough = rough.str.normalize("NFKC")
-        counts = counts.filter(rough.is_duplicated())
+        counts = counts.filter(may_recur(rough))
     groups = defaultdict(list)
     for value in counts.sort("count", "value", descending=[True, False])["value"]:
         groups[likeness(value)].append(value)

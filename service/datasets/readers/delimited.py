@@ -10,18 +10,16 @@ from collections import Counter
 from collections.abc import Generator, Iterable, Iterator
 from contextlib import closing, suppress
 from dataclasses import dataclass, replace
-from functools import partial
 from itertools import islice
 from pathlib import Path
 
-import numpy as np
 import polars as pl
 
 from service.datasets import numbers
-from service.datasets.cells import holds_strings, simplified
-from service.datasets.names import SPACES
+from service.datasets.cleaning import SPACES
 from service.datasets.options import TableOptions
 from service.datasets.readers import early_types, grid
+from service.datasets.readers.regular_csv import RegularCsv
 from service.datasets.readers.table import Table, check_width
 from service.errors import Invalid
 from service.settings import Settings
@@ -157,18 +155,11 @@ def _read_regular(
     width = len(layout.body[0].cells)
     if width < layout.n_named or any(len(row.cells) != width for row in layout.body):
         return None
-    scan = partial(
-        pl.scan_csv,
-        text.path,
-        has_header=False,
-        separator=text.delimiter,
-        skip_lines=start,
-        glob=False,
-    )
-    frame = early_types.load(scan, layout, options, text.path.stat().st_size)
-    if frame is None or not _is_regular(text, start, frame):
-        return None
-    return _fitted(frame, len(layout.names))
+    file = RegularCsv(text.path, text.delimiter, start, width)
+    for plan in early_types.plans(file, layout, options):
+        if (frame := file.read(plan)) is not None:
+            return _fitted(frame, len(layout.names))
+    return None
 
 
 def _fitted(frame: pl.DataFrame, width: int) -> pl.DataFrame | None:
@@ -177,20 +168,6 @@ def _fitted(frame: pl.DataFrame, width: int) -> pl.DataFrame | None:
         return None
     empty = {str(column): pl.lit(None, pl.String) for column in range(frame.width, width)}
     return frame[:, :width].with_columns(**empty)
-
-
-def _is_regular(text: _Text, start: int, frame: pl.DataFrame) -> bool:
-    """Whether Polars padded no row."""
-    if not frame.to_series(-1).has_nulls():
-        return True
-    with text.path.open("rb") as file:
-        next(islice(file, start, start), None)
-        blocks = (np.frombuffer(block, np.uint8) for block in iter(lambda: file.read(1 << 20), b""))
-        found = sum(np.count_nonzero(block == ord(text.delimiter)) for block in blocks)
-    between = (frame.width - 1) * (frame.height - int(grid.blank_rows(frame).sum()))
-    texts = map(simplified, filter(holds_strings, frame))
-    inside = (cells.str.count_matches(text.delimiter, literal=True) for cells in texts)
-    return bool(found == between or found == between + sum(counts.sum() for counts in inside))
 
 
 def _read_irregular(

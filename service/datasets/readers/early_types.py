@@ -4,48 +4,44 @@ The first rows only propose a conversion. Every cell must then pass it, or the f
 as text; so a column gets the same type and values either way.
 """
 
-from collections.abc import Callable, Sequence
-from contextlib import suppress
+from collections.abc import Iterator
 
 import polars as pl
 
-from service.datasets import numbers
-from service.datasets.cells import TRUTHS
+from service.datasets import dates, notation, numbers
+from service.datasets.cells import DOUBTFUL_GAPS, TRUTHS
 from service.datasets.options import ReadOptions, TableOptions
 from service.datasets.readers.grid import Layout
+from service.datasets.readers.regular_csv import Plan, RegularCsv
 
 _LARGE_BYTES = 8 * 2**20  # in a smaller file, looking at a sample costs more than it saves
 _SAMPLE_CELLS = 200_000
 _SAMPLE_ROWS = 20_000
+Schema = dict[str, pl.DataType]
 
 
-def load(
-    scan: Callable[..., pl.LazyFrame], layout: Layout, options: TableOptions, size: int
-) -> pl.DataFrame | None:
-    """The cells of a file of `size` bytes that `scan` reads by a schema; None if Polars cannot."""
-    strings = {str(column): pl.String() for column in range(len(layout.body[0].cells))}
-    schemas: list[dict[str, pl.DataType]] = [dict(strings)]
+def plans(file: RegularCsv, layout: Layout, options: TableOptions) -> Iterator[Plan]:
+    """The ways to read the file, from the boldest to plain text."""
     if isinstance(options, ReadOptions) and not options.types and options.decimal != ",":
+        if file.path.stat().st_size >= _LARGE_BYTES and not (
+            options.missing or options.sequence_by
+        ):
+            sample = file.sample(min(_SAMPLE_ROWS, _SAMPLE_CELLS // file.width + 20))
+            if sample is not None:
+                yield _by_sample(sample, layout, options)
         if plain := _plain_dtypes(layout, options):
-            schemas.insert(0, strings | plain)
-        if size >= _LARGE_BYTES and not (options.missing or options.sequence_by):
-            with suppress(pl.exceptions.PolarsError):
-                if (frame := _packed(scan(schema=schemas[0]))) is not None:
-                    return frame
-    for schema in schemas:
-        with suppress(pl.exceptions.PolarsError):
-            return _collect(scan(schema=schema))
-    return None
+            yield Plan(plain)
+    yield Plan()
 
 
-def _plain_dtypes(layout: Layout, options: ReadOptions) -> dict[str, pl.DataType]:
+def _plain_dtypes(layout: Layout, options: ReadOptions, gap: str | None = None) -> Schema:
     """The columns of fractions and of truth values, which Polars' parser may have outright.
 
     A cell such as 0.25 shows that a column holds no codes, and that its point groups no thousands.
     """
-    found: dict[str, pl.DataType] = {}
+    found: Schema = {}
     for column, cells in enumerate(zip(*(row.cells for row in layout.body[:20]), strict=True)):
-        filled = [cell for cell in cells if cell]
+        filled = [cell for cell in cells if cell and cell != gap]
         if all(map(numbers.PLAIN.fullmatch, filled)):
             if any(numbers.shows_mark(cell, ".") for cell in filled):
                 found[str(column)] = pl.Float64()
@@ -54,33 +50,39 @@ def _plain_dtypes(layout: Layout, options: ReadOptions) -> dict[str, pl.DataType
     return found
 
 
-def _packed(rows: pl.LazyFrame) -> pl.DataFrame | None:
-    """With integers as Int64 and recurring words as Categoricals; None if an integer is a code."""
-    schema = rows.collect_schema()
-    if pl.String not in schema.dtypes():
-        return _collect(rows)
-    sample = rows.head(min(_SAMPLE_ROWS, _SAMPLE_CELLS // len(schema) + 20)).collect()
-    dtypes = {c.name: dtype for c in sample if c.dtype == pl.String and (dtype := _proposal(c))}
-    integers = [pl.col(name) for name, dtype in dtypes.items() if dtype == pl.Int64]
-    padded = [cells.str.starts_with("0") & (cells != "0") for cells in integers]
-    return _collect(rows, [pl.col(name).cast(dtype) for name, dtype in dtypes.items()], padded)
+def _by_sample(sample: pl.DataFrame, layout: Layout, options: ReadOptions) -> Plan:
+    """Also with integers, moments and Categoricals, and with gaps such as `NA` as null."""
+    gap = _usual_gap(sample)
+    plain = _plain_dtypes(layout, options, gap)
+    casts, words = {}, {}
+    for texts in (cells.drop_nulls() for cells in sample if cells.name not in plain):
+        values = texts.filter(texts != gap) if gap else texts
+        if values.is_empty():
+            continue
+        if (cast := _exact_cast(values)) is not None:
+            casts[texts.name] = cast
+        elif texts[0][:1].isalpha() and texts.n_unique() < 0.8 * len(texts):
+            words[texts.name] = pl.Categorical(pl.Categories.random())
+    typed = [*plain, *casts]
+    # Looking out for a gap slows the parser, and among words it is a value.
+    gapped = gap and any((sample[name] == gap).any() for name in typed)
+    return Plan(plain, dict.fromkeys(typed, gap) if gap and gapped else {}, casts, words)
 
 
-def _collect(
-    rows: pl.LazyFrame, casts: Sequence[pl.Expr] = (), doubts: Sequence[pl.Expr] = ()
-) -> pl.DataFrame | None:
-    """The rows, unless one is in doubt. Polars does not see a quote that follows a space as one."""
-    doubt = pl.any_horizontal(False, pl.col(pl.String).str.starts_with(' "'), *doubts)
-    frame = rows.with_columns(*casts, doubt=doubt).collect()
-    return None if frame.drop_in_place("doubt").any() else frame
+def _usual_gap(sample: pl.DataFrame) -> str | None:
+    """How the file most often spells a gap, if it does."""
+    gaps = notation.gaps_among(pl.concat(sample.get_columns()))
+    gaps = gaps.filter(~gaps.str.to_lowercase().is_in(["", *DOUBTFUL_GAPS]))
+    return min(gaps.mode(), default=None)
 
 
-def _proposal(sample: pl.Series) -> pl.DataType | None:
-    texts = sample.drop_nulls()
-    if texts.is_empty():
-        return None
-    if texts.str.contains("^(0|-?[1-9][0-9]{0,17})$").all():
-        return pl.Int64()
-    if texts[0][:1].isalpha() and texts.n_unique() < 0.8 * len(texts):
-        return pl.Categorical(pl.Categories.random())
-    return None
+def _exact_cast(sample: pl.Series) -> pl.Expr | None:
+    """To integers or to moments, if every cell of the sample passes."""
+    cells, example = pl.col(sample.name), sample[0]
+    cast: pl.Expr | None = None
+    if example.removeprefix("-").isdigit():
+        is_code = cells.str.starts_with("0") & (cells != "0")
+        cast = pl.when(~is_code).then(cells.cast(pl.Int64, strict=False))
+    elif example[:4].isdigit():  # for other dates, the column's rule has to record the order
+        cast = dates.laid_out_like(example, cells, "day_first")
+    return None if cast is None or sample.to_frame().select(cast).to_series().has_nulls() else cast

@@ -15,7 +15,7 @@ import polars as pl
 
 from service.datasets import numbers
 from service.datasets.cells import GAPS, Place, holds_strings, shown, simplified
-from service.datasets.names import SPACES
+from service.datasets.cleaning import SPACES
 from service.datasets.options import TableOptions, items
 from service.datasets.readers.table import Table, column_names
 from service.errors import Invalid
@@ -206,7 +206,7 @@ def _refuse_totals(table: Table) -> None:
     last = {
         name: str(cell).strip(SPACES)
         for name, cell in table.frame.row(-1, named=True).items()
-        if cell is not None and str(cell).strip(SPACES)
+        if cell is not None and str(cell).strip(SPACES).lower() not in GAPS
     }
     above = table.frame.head(-1)
     figures = [name for name, cell in last.items() if numbers.is_number(cell)]

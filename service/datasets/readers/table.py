@@ -7,11 +7,14 @@ from dataclasses import dataclass, field
 import polars as pl
 from scipy.sparse import csr_array
 
-from service.datasets.cells import CellRule, Place, clean, row_number
+from service.datasets.cells import CellRule, Place, row_number
+from service.datasets.cleaning import clean
 from service.datasets.dataset import Indices
 from service.errors import Invalid, TooLarge
 from service.settings import Settings
 
+# Text that begins with `x^` looks compressed to Polars, which then raises an OSError.
+POLARS_FAULTS = (pl.exceptions.PolarsError, OSError)
 TOKENS = CellRule(type="categorical", exact=True)
 TOKEN_NAMES = ("token", "tokens", "word", "words", "form")
 

@@ -1,3 +1,4 @@
+import unicodedata
 from datetime import datetime
 
 import polars as pl
@@ -5,7 +6,9 @@ import pytest
 from hypothesis import given, settings
 from hypothesis import strategies as st
 
+from service.datasets import dates
 from service.datasets.cells import CellRule, cell_parser, conform
+from service.datasets.cleaning import clean, clean_all
 from service.datasets.dates import EPOCH
 from service.datasets.names import match_names
 from service.errors import Invalid
@@ -94,6 +97,39 @@ def test_merged_spellings_stay_merged_at_predict_time():
 def test_a_fault_in_a_column_names_its_first_row():
     with pytest.raises(Invalid, match=r"'b' \(row 3\)"):
         conform(pl.Series("x", ["1", "NA", "b", "a", "b"]), NUMBER)
+
+
+@pytest.mark.parametrize(
+    "layout",
+    [
+        "{y}-{m:02}-{d:02}T{h:02}:05:{s:02}.25-03:30",
+        "{y}.{m}.{d} {h}:05:{s:02} +0100",
+        "{y}/{m:02}/{d:02} {h:02}:{s:02}:07.1234567Z",
+        "{m}/{d}/{y} {h}:{s:02} PM",
+        "{m:02}/{d:02}/{short:02} {h:02}:05 UTC",
+        "{d}-{name:.3}-{short:02}",
+        "{name} {d}, {y}, {h}:05AM+02",
+        "{d}.{m}.{y}",
+    ],
+)
+def test_a_column_of_dates_is_read_as_its_cells_are(layout):
+    names = ("January", "FEBRUARY", "may", "Sept", "Never")
+    texts = [
+        layout.format(y=y, short=y % 100, m=m, name=names[m % 5], d=d, h=h, s=s)
+        for y in (2024, 1969, 1968, 1900)
+        for m in (1, 2, 12, 13, 0, 4)
+        for d in (1, 11, 29, 31, 0)
+        for h, s in ((1, 0), (12, 59), (0, 0), (13, 0), (24, 0), (11, 60))
+    ]
+    expected = [dates.read_date(text, "month_first") for text in texts]
+    assert dates.read_dates(pl.Series(texts), "month_first").to_list() == expected
+    assert dates.in_first_layout(pl.Series(texts), "month_first").count() > 20
+
+
+def test_a_column_is_cleaned_as_its_cells_are():
+    letters = map(chr, (*range(0xD800), *range(0xE000, 0x10000), *range(0x1F000, 0x1FB00)))
+    texts = [f"e{letter}" for letter in letters if unicodedata.category(letter) != "Cn"]
+    assert clean_all(pl.Series(texts)).to_list() == list(map(clean, texts))
 
 
 def test_narrow_floats_keep_their_decimal_value():

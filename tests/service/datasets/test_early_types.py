@@ -4,16 +4,24 @@ import polars as pl
 import pytest
 
 from service.datasets import store
-from service.datasets.readers import early_types
+from service.datasets.readers import delimited, early_types, regular_csv
 from service.datasets.reading import read_file
 from service.errors import Problem
-from tests.service.datasets.files import column, read
+from tests.service.datasets.files import column, read, refusal, says
 
 INTEGERS, WORDS = [str(n - 5) for n in range(70)], ["oak", "elm", ""] * 24
 LATE_CELLS = [
     *((INTEGERS, late) for late in ("7", "", "007", "0.5", "NA", "-", " 7", "+7", "9" * 20, "x")),
     *((WORDS, late) for late in ("ash", "Oak", " oak", '"a,b"', ' "a,b"', '""', "?", "7", " ")),
     *((["true", "FALSE"] * 35, late) for late in ("True", "", "NA", " true", "maybe", "1")),
+    *((["NA", *INTEGERS], late) for late in ("NA", '"NA"', "na", "007", "-", "x")),
+    *((["NA", "0.25"] * 35, late) for late in ("NA", "?", "None", "1e3", "x")),
+    *((["NA", "true"] * 35, late) for late in ("NA", "x")),
+    (["NA", *WORDS], "NA"),
+    *(
+        (["2024-01-31 09:30:00", "NA"] * 35, late)
+        for late in ("", "2024-02-30 09:30:00", "2024-01-31 23:59:60", "2024-02-01", "-", "7")
+    ),
     (["NA", "1,5", "2,5"] * 24, "3,5"),
     (["NA", "01/02/2024"] * 35, "31/01/2024"),
     (["see you at the old oak", "not for me to say"] * 35, " see you at the old oak"),
@@ -23,6 +31,8 @@ LATE_CELLS = [
 @pytest.fixture
 def both_ways(monkeypatch):
     monkeypatch.setattr(early_types, "_SAMPLE_ROWS", 30)
+    monkeypatch.setattr(regular_csv, "_BLOCK_BYTES", 300)
+    monkeypatch.setattr(regular_csv, "_LEAST_ROWS", 0)
 
     def outcome(text, **options):
         try:
@@ -52,6 +62,24 @@ def test_a_cell_beyond_the_sample_counts(both_ways, values, late):
 def test_an_odd_row_among_words_is_noticed(both_ways, last):
     early, as_text = both_ways("\n".join([*map(",".join, column(WORDS)), last]))
     assert early == as_text
+
+
+@pytest.mark.parametrize("last", ["NA,NA", ",", "NA", "NA,"])
+def test_a_row_of_spelled_gaps_is_no_empty_row(both_ways, last):
+    early, as_text = both_ways("a,b\n" + "NA,0.5\n7,NA\n" * 35 + last + "\n1,0.5")
+    assert early == as_text
+
+
+@pytest.mark.parametrize("end", ["\n", "\r\n"])
+@pytest.mark.parametrize("size", [1, 7, 20])
+def test_blocks_end_between_rows(monkeypatch, size, end):
+    monkeypatch.setattr(regular_csv, "_BLOCK_BYTES", size)
+    monkeypatch.setattr(regular_csv, "_LEAST_ROWS", 0)
+    monkeypatch.delattr(delimited, "_read_irregular")
+    text = "n,note\n" + '1,"a\n\n""b"",\nc"\n\n\n2,\n' * 4
+    note = 'a\n\n"b",\nc'.replace("\n", end)
+    assert read(text.replace("\n", end)).frame.rows() == [(1, note), (2, None)] * 4
+    says(refusal((text + "x,y").replace("\n", end), types="n:numeric"), "line 30")
 
 
 def test_spellings_are_merged(both_ways):

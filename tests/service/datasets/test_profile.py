@@ -1,6 +1,9 @@
 import numpy as np
+import polars as pl
 import pytest
 
+from service.datasets.cells import CellRule
+from service.datasets.profile import profile
 from tests.service.datasets.files import TABLE_FORMATS, column, read
 
 
@@ -81,3 +84,9 @@ def test_a_long_column_of_prose_is_counted_exactly():
     found = profiled([*once, "", " said twice over", "said twice over", *["said most of all"] * 3])
     assert (found.type, found.missing, found.distinct) == ("text", 1, 12_002)
     assert [each.count for each in found.commonest] == [3, 2, *[1] * 18]
+
+
+def test_profiling_leaves_the_cells_in_their_order():
+    cells = pl.concat([pl.Series("x", [3, 1, 2]), pl.Series("x", [None], pl.Int64)], rechunk=False)
+    assert profile(cells, CellRule(type="numeric")).min == 1
+    assert cells.to_list() == [3, 1, 2, None]

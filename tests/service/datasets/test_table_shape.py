@@ -202,3 +202,9 @@ def test_whatever_a_csv_writer_writes_comes_back(rows, delimiter, line_end, quot
 
 def test_a_name_that_would_select_other_columns_is_refused():
     says(refusal("^a.*$,ab\n1,2\n"), "Rename '^a.*$'")
+
+
+@pytest.mark.parametrize("other", ['3,"x,y",z', ","])
+def test_separators_elsewhere_do_not_hide_a_short_row(other):
+    rows = ["a,b,c", *["1,x,z"] * 70, "2,x", other, "4,x,z"]
+    says(refusal("\n".join(rows)), "Line 72 has 2 fields")
