@@ -9,7 +9,7 @@ import orjson
 import polars as pl
 
 from service.datasets import numbers
-from service.datasets.cells import clean
+from service.datasets.cleaning import clean
 from service.datasets.names import folded
 from service.datasets.readers.table import check_width, column_names
 from service.errors import Invalid, TooLarge
@@ -52,7 +52,9 @@ class Columns:
         elif not kinds:
             return _nulls(len(values))
         elif kinds == {int, float}:
-            return pl.Series(values, dtype=pl.Float64, strict=False)
+            floats = pl.Series(values, dtype=pl.Float64, strict=False)
+            if not floats.has_nulls() or floats.null_count() == values.count(None):
+                return floats
         elif len(kinds) == 1:
             with suppress(OverflowError, TypeError):  # integers beyond 64 bits are codes
                 return pl.Series(values, dtype=_DTYPES[kinds.pop()])

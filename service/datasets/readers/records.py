@@ -1,14 +1,13 @@
 """JSON and JSON Lines: rows as objects, or sequences as objects of arrays.
 
-Records are decoded one by one and packed into columns a batch at a time, so that a large file
+Records are decoded and packed into columns a batch at a time, so that a large file
 never stands in memory as Python objects, and other threads get their turn.
 """
 
 import json
-import re
-from collections.abc import Generator, Iterator
+from collections.abc import Iterator
 from functools import partial
-from itertools import chain, islice
+from itertools import chain, count, islice, repeat
 from pathlib import Path
 from typing import Any
 
@@ -19,35 +18,32 @@ import polars as pl
 from service.datasets.cells import CellRule, Place, shown
 from service.datasets.options import ReadOptions, TableOptions, items
 from service.datasets.readers.json_columns import Columns, too_deep
+from service.datasets.readers.json_text import Records
 from service.datasets.readers.table import TOKEN_NAMES, TOKENS, Table
 from service.errors import Invalid, listing
 from service.settings import Settings
 
 _SHAPES = 'Send an array of row objects, {"rows": [...]} or {"sequences": [{"token": [...]}]}.'
-_OPENING = re.compile(r'\s*(?:\{\s*"(?P<key>rows|sequences)"\s*:\s*)?\[\s*')
-_BETWEEN = re.compile(r"\s*(?:(?P<end>\])|,)\s*")
-_SPACE = re.compile(r"\s*")
-_BATCH = 5_000
+_BATCH = 2_000
 _CELLS_A_BYTE = 10  # absent keys cost the file nothing, but each takes a cell
 _FEATURES = CellRule(type="text", exact=True)  # a token's object of features, as JSON text
 Batch = list[dict[str, Any]]
-_decode = json.JSONDecoder().raw_decode
 
 
 def read(path: Path, options: TableOptions, settings: Settings) -> Table:
     text = path.read_text(encoding="utf-8-sig")
-    starts: list[int] = []
+    source = Records(text)
 
     def place(record: int) -> str:
-        line = text.count("\n", 0, starts[record]) + 1
+        line = source.line(record)
         return f"line {line}" if options.format == "jsonl" else f"record {record + 1}, line {line}"
 
     try:
-        records = _records(text, starts)
-        head = list(islice(records, 2))
-        sequences = _are_sequences(head, _OPENING.match(text))
+        runs = iter(source)
+        head = list(islice(runs, 2))
+        sequences = _are_sequences([*chain(*head)], source)
         columns = Columns(settings, most_cells=max(_CELLS_A_BYTE * len(text), 10_000_000))
-        objects = _objects(chain(head, records), items(options.columns), place)
+        objects = _objects(chain(head, runs), items(options.columns), place)
         if sequences:
             return _sequences(objects, columns, place)
         return _rows(objects, columns, place, note_keys=not isinstance(options, ReadOptions))
@@ -60,63 +56,15 @@ def read(path: Path, options: TableOptions, settings: Settings) -> Table:
         raise Invalid(f"The JSON holds a value that cannot be read: {error}.") from None
 
 
-def _records(text: str, starts: list[int]) -> Iterator[Any]:
-    """The records of any of the shapes, noting in `starts` where each one begins."""
-    if opening := _OPENING.match(text):
-        end = yield from _elements(text, opening.end(), starts)
-        shell = opening[0] + text[end - 1 :]  # the text without its records must be well formed too
-        try:
-            json.loads(shell)
-        except json.JSONDecodeError as error:
-            raise json.JSONDecodeError(
-                error.msg, text, error.pos + len(text) - len(shell)
-            ) from None
-        return
-    at = _after_space(text, 0)
-    while at < len(text):
-        record, end = _decode(text, at)
-        for inner in _unwrapped(record):
-            starts.append(at)
-            yield inner
-        at = _after_space(text, end)
-
-
-def _elements(text: str, at: int, starts: list[int]) -> Generator[Any, None, int]:
-    """The elements of the array that is open at `at`; returns the place just past its end."""
-    if text.startswith("]", at):
-        return at + 1
-    while True:
-        starts.append(at)
-        record, at = _decode(text, at)
-        yield record
-        if not (between := _BETWEEN.match(text, at)):
-            raise json.JSONDecodeError("Expecting ',' or ']'", text, at)
-        if between["end"]:
-            return between.end("end")
-        at = between.end()
-
-
-def _after_space(text: str, at: int) -> int:
-    space = _SPACE.match(text, at)
-    return space.end() if space else at
-
-
-def _unwrapped(value: object) -> list[Any]:
-    for key in ("rows", "sequences"):
-        inner = value.get(key) if isinstance(value, dict) else None
-        if isinstance(inner, list) and inner and isinstance(inner[0], dict):
-            return inner
-    return [value]
-
-
-def _are_sequences(head: list[Any], opening: re.Match[str] | None) -> bool:
+def _are_sequences(head: list[Any], source: Records) -> bool:
     """Unless the text says, records are sequences if they hold tokens, or only arrays."""
-    if opening and opening["key"]:
-        return opening["key"] == "sequences"
+    if source.key:
+        return source.key == "sequences"
     first = head[0] if head and isinstance(head[0], dict) else {}
     if any(isinstance(first.get(name), list) for name in TOKEN_NAMES):
         return True
-    if not opening and len(head) == 1 and any(isinstance(v, list | dict) for v in first.values()):
+    alone = len(head) == 1 and not source.in_array
+    if alone and any(isinstance(v, list | dict) for v in first.values()):
         raise Invalid(
             f"The JSON is one object with the keys {listing(first)}. {_SHAPES} "
             'From pandas, use to_json(orient="records").'
@@ -124,10 +72,12 @@ def _are_sequences(head: list[Any], opening: re.Match[str] | None) -> bool:
     return bool(first) and all(isinstance(value, list) for value in first.values())
 
 
-def _objects(records: Iterator[Any], names: list[str], place: Place) -> Iterator[Batch]:
+def _objects(runs: Iterator[list[Any]], names: list[str], place: Place) -> Iterator[Batch]:
     """The records as objects, a batch at a time."""
 
     def named(number: int, record: object) -> dict[str, Any]:
+        if isinstance(record, dict):
+            return record
         if isinstance(record, list) and names and len(record) == len(names):
             return dict(zip(names, record, strict=True))
         raise Invalid(
@@ -135,8 +85,16 @@ def _objects(records: Iterator[Any], names: list[str], place: Place) -> Iterator
             "Rows that are arrays need a name for each value, from columns=a,b,…"
         )
 
-    objects = (r if isinstance(r, dict) else named(n, r) for n, r in enumerate(records))
-    return iter(lambda: list(islice(objects, _BATCH)), [])
+    batch: Batch = []
+    done = 0
+    for run in runs:
+        batch += run if set(map(type, run)) == {dict} else map(named, count(done), run)
+        done += len(run)
+        while len(batch) >= _BATCH:
+            yield batch[:_BATCH]
+            del batch[:_BATCH]
+    if batch:
+        yield batch
 
 
 def _rows(batches: Iterator[Batch], columns: Columns, place: Place, *, note_keys: bool) -> Table:
@@ -151,11 +109,13 @@ def _rows(batches: Iterator[Batch], columns: Columns, place: Place, *, note_keys
 
 
 def _keys(batch: Batch) -> list[str]:
-    return list(dict.fromkeys(chain.from_iterable(batch)))
+    """In the order in which they first occur."""
+    first_has_all = len(batch[0]) == len(set[str]().union(*batch))
+    return list(batch[0] if first_has_all else dict.fromkeys(chain.from_iterable(batch)))
 
 
 def _row_cells(batch: Batch, key: str) -> list[Any]:
-    return [row.get(key) for row in batch]
+    return list(map(dict.get, batch, repeat(key)))
 
 
 def _length(record: dict[str, Any], place: Place, number: int) -> int:

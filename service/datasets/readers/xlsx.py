@@ -1,18 +1,22 @@
 """Excel workbooks, through fastexcel."""
 
 import posixpath
-import re
 import zipfile
 import zlib
+from collections.abc import Iterator
+from concurrent.futures import ThreadPoolExecutor
 from dataclasses import dataclass, replace
-from itertools import islice
+from itertools import chain, islice
 from pathlib import Path
+from string import ascii_uppercase, digits
+from typing import IO, Literal
 from xml.etree import ElementTree
 
 import fastexcel
 import polars as pl
 
-from service.datasets.names import SPACES, match_names
+from service.datasets.cleaning import SPACES
+from service.datasets.names import match_names
 from service.datasets.notation import has_decimal_commas
 from service.datasets.options import TableOptions
 from service.datasets.readers import grid
@@ -20,7 +24,8 @@ from service.datasets.readers.table import Table, check_width, too_large_unpacke
 from service.errors import Invalid, listing
 from service.settings import Settings
 
-_CELL = re.compile(rb' r="([A-Z]{1,3})([0-9]+)"([^>]*)(?<!/)>')
+_CELL = r' r="[A-Z]{1,3}[0-9]{1,9}"(?:[^>]*[^/>])?>'  # the rest of the opening tag of a filled cell
+_PIECE_BYTES = 2**20
 _BYTES_A_CELL = 32  # what fastexcel takes for each cell of the used range, filled or not
 _DAMAGE = (
     *(zipfile.BadZipFile, zlib.error, ElementTree.ParseError, fastexcel.FastExcelError),
@@ -45,7 +50,7 @@ def read(path: Path, options: TableOptions, settings: Settings) -> Table:
         sheet = _choose(sheets, options.sheet)
         if sheet.span * _BYTES_A_CELL > settings.max_upload_bytes:
             raise too_large_unpacked(settings)
-        table = _read_sheet(fastexcel.read_excel(path.read_bytes()), sheet.name, options)
+        table = _read_sheet(path.read_bytes(), sheet.name, options)
     except _DAMAGE:
         raise Invalid(
             "The file cannot be read as an xlsx workbook. Save it as .xlsx, without a password."
@@ -73,21 +78,37 @@ def _survey(path: Path, settings: Settings) -> list[_Sheet]:
             about = {key.rpartition("}")[2]: value for key, value in entry.attrib.items()}
             member = posixpath.join("xl", targets[about["id"]]).lstrip("/")
             visible = about.get("state", "visible") == "visible"
-            sheets.append(_measure(about["name"], visible, archive.read(member)))
+            sheets.append(_measure(about["name"], visible, archive.open(member)))
         return sheets
 
 
-def _measure(name: str, visible: bool, xml: bytes) -> _Sheet:
-    n_cells, height, letters, errors = 0, 0, {b"A"}, []
-    for cell in _CELL.finditer(xml):
-        column, row, attributes = cell.groups()
-        n_cells += 1
-        height = max(height, int(row))
-        letters.add(column)
-        if b't="e"' in attributes:
-            errors.append((column + row).decode())
-    width = max(sum((c - 64) * 26**n for n, c in enumerate(column[::-1])) for column in letters)
-    return _Sheet(name, visible, n_cells, height * width, errors)
+def _measure(name: str, visible: bool, xml: IO[bytes]) -> _Sheet:
+    with ThreadPoolExecutor(1) as pool:
+        parts = list(pool.map(_measure_piece, _pieces(xml)))
+    n_cells, heights, letters, errors = zip(*parts, strict=True)
+    widths = (sum((ord(c) - 64) * 26**n for n, c in enumerate(x[::-1])) for x in chain(*letters))
+    span = max(heights) * max(widths, default=1)
+    return _Sheet(name, visible, sum(n_cells), span, list(chain(*errors)))
+
+
+def _pieces(xml: IO[bytes]) -> Iterator[bytes]:
+    """Each ends where a tag does."""
+    rest = b""
+    with xml:
+        while block := xml.read(_PIECE_BYTES):
+            tags, end, rest = (rest + block).rpartition(b">")
+            yield tags + end
+    yield rest
+
+
+def _measure_piece(xml: bytes) -> tuple[int, int, list[str], list[str]]:
+    """The number of filled cells, their last row, their columns, and those that hold an error."""
+    tags = pl.Series([xml.decode(errors="replace")]).str.extract_all(_CELL)[0]
+    cells = tags.str.slice(len(' r="')).str.split_exact('"', 0).struct[0]
+    rows = cells.str.strip_chars_start(ascii_uppercase).cast(pl.Int64).to_numpy()
+    columns = cells.str.strip_chars_end(digits).unique()
+    errors = cells.filter(tags.str.contains('t="e"', literal=True))
+    return len(cells), int(rows.max(initial=0)), columns.to_list(), errors.to_list()
 
 
 def _choose(sheets: list[_Sheet], wanted: str | None) -> _Sheet:
@@ -109,11 +130,14 @@ def _choose(sheets: list[_Sheet], wanted: str | None) -> _Sheet:
     return largest
 
 
-def _read_sheet(book: fastexcel.ExcelReader, name: str, options: TableOptions) -> Table:
-    texts, floats = (
-        book.load_sheet(name, header_row=None, skip_rows=0, dtypes=dtype).to_polars()
-        for dtype in ("string", "float")
-    )
+def _read_sheet(book: bytes, name: str, options: TableOptions) -> Table:
+    def load(dtype: Literal["string", "float"]) -> pl.DataFrame:
+        reader = fastexcel.read_excel(book)
+        return reader.load_sheet(name, header_row=None, skip_rows=0, dtypes=dtype).to_polars()
+
+    with ThreadPoolExecutor(1) as pool:
+        loading = pool.submit(load, "float")
+        texts, floats = load("string"), loading.result()
     frame = pl.DataFrame(list(map(_in_full, texts, floats)))
     filled = (~grid.blank_rows(frame)).arg_true()
     filled = filled.filter(filled >= (options.skip_rows or 0))
@@ -132,14 +156,17 @@ def _read_sheet(book: fastexcel.ExcelReader, name: str, options: TableOptions) -
 def _in_full(texts: pl.Series, floats: pl.Series) -> pl.Series:
     """As text, fastexcel rounds a number to nine decimals. Put its other digits back."""
     rounded = (texts.cast(pl.Float64, strict=False) != floats) & floats.is_finite()
+    if not rounded.any():
+        return texts
     return floats.cast(pl.String).zip_with(rounded.fill_null(False), texts)
 
 
 def _with_real_numbers(
-    book: fastexcel.ExcelReader, name: str, start: int, cells: list[pl.Series]
+    book: bytes, name: str, start: int, cells: list[pl.Series]
 ) -> list[pl.Series]:
     """Take the columns of true number cells out of reach of a decimal comma in the text cells."""
-    sheet = book.load_sheet(name, header_row=None, skip_rows=start, schema_sample_rows=None)
+    reader = fastexcel.read_excel(book)
+    sheet = reader.load_sheet(name, header_row=None, skip_rows=start, schema_sample_rows=None)
     return [
         typed
         if typed.dtype == pl.Float64

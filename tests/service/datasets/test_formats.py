@@ -10,6 +10,7 @@ import xlsxwriter
 
 from service.datasets.cells import CellRule
 from service.datasets.options import TableOptions
+from service.datasets.readers import json_text
 from service.datasets.reading import read_file, read_rows
 from service.errors import Invalid, TooLarge
 from service.settings import Settings
@@ -96,11 +97,22 @@ def test_a_key_or_a_kind_that_comes_late_is_not_lost():
         ('[{"a": ' + "[" * 40 + "]" * 40 + "}]", ["TENFOLD_MAX_JSON_DEPTH"]),
         ("[" * 200_000, ["TENFOLD_MAX_JSON_DEPTH"]),
         ("[]", ["no rows"]),
+        ("[" + '{"a": 1.5}, ' * 5 + '{"a": 1' + "0" * 400 + "}]", ["record 6"]),
     ],
-    ids=range(12),
+    ids=range(13),
 )
 def test_a_fault_in_json_is_named(text, phrases):
     says(refusal(text, "json"), *phrases)
+
+
+@pytest.mark.parametrize("format", ["json", "jsonl"])
+def test_json_is_read_alike_wherever_it_is_cut(monkeypatch, format):
+    monkeypatch.setattr(json_text, "_STRETCH", 50)
+    rows = [[n, "a},{b" if n % 7 else "c", 2**64 + n if n == 9 else n] for n in range(30)]
+    found = read([["n", "note", "code"], *rows], format, types="code:categorical").frame.rows()
+    assert found == [(n, note, str(code)) for n, note, code in rows]
+    rows = [["n"], *(["x" if n == 21 else n + 0.5] for n in range(40))]
+    says(refusal(rows, format), "record 22, line 23" if format == "json" else "line 22")
 
 
 def test_parquet_types_become_ours():
@@ -166,6 +178,25 @@ def test_arff_follows_its_header_and_loses_nothing():
 @pytest.mark.parametrize("row", ["yew,1,?", "oak,1", "oak,1,?,4", "oak,many,?", "oak,inf,?"])
 def test_a_fault_in_arff_names_its_line(row):
     assert "line 10" in refusal(f"{ARFF}{row}\n", "arff").lower()
+
+
+@pytest.mark.parametrize("row", ["'red elm',1e2,?", "oak,'4',2024-02-01", "1,-1,?"])
+def test_plain_and_spaced_arff_rows_are_read_alike(row):
+    assert cells(read(ARFF + row, "arff")) == cells(read(ARFF + row.replace(",", ", "), "arff"))
+
+
+def test_libsvm_is_read_alike_with_and_without_comments():
+    text = "+1 0:.5  7:-2e-3 \n\n2\n-1.5 3:0"
+    plain, noted = read(text, "libsvm"), read(text + " # note", "libsvm")
+    assert cells(plain) == cells(noted) == {"label": [1, 2, -1.5]}
+    assert plain.sparse.toarray().tolist() == noted.sparse.toarray().tolist()
+
+
+@pytest.mark.parametrize(
+    ("format", "header"), [("csv", "a\n"), ("arff", "@relation r\n@attribute a string\n@data\n")]
+)
+def test_text_that_starts_like_compressed_data_is_text(format, header):
+    assert cells(read(header + "x^2\ny\n", format)) == {"a": ["x^2", "y"]}
 
 
 def test_libsvm_stays_sparse_however_wide():
