@@ -11,7 +11,7 @@ from collections.abc import Iterable, Iterator, Sequence
 from concurrent.futures import Executor
 from dataclasses import replace
 from itertools import chain, pairwise
-from typing import IO, Any
+from typing import IO, Any, cast
 
 import numpy as np
 import polars as pl
@@ -26,7 +26,7 @@ _LEAST_ROWS = 10_000  # or a wide table would spend more on its parts' schemas t
 
 class _Pieces(io.RawIOBase):
     def __init__(self, pieces: Iterable[bytes]) -> None:
-        self._pieces = iter(pieces)
+        self._pieces = filter(None, pieces)
         self._left = memoryview(b"")
 
     def readable(self) -> bool:
@@ -38,6 +38,17 @@ class _Pieces(io.RawIOBase):
         size = min(len(room), len(self._left))
         room[:size], self._left = self._left[:size], self._left[size:]
         return size
+
+
+class _Collector(io.RawIOBase):
+    """Keeps what is written as it comes; a BytesIO would copy it all each time that it grows."""
+
+    def __init__(self) -> None:
+        self.pieces: list[bytes] = []
+
+    def write(self, data: Any) -> int:
+        self.pieces.append(bytes(data))
+        return len(data)
 
 
 def as_file(pieces: Iterable[bytes]) -> IO[bytes]:
@@ -53,21 +64,21 @@ def encode(dataset: Dataset, pool: Executor) -> Iterator[bytes]:
     return chain.from_iterable(pool.map(_pack, dataset.batches(rows)))
 
 
-def _pack(part: Dataset) -> tuple[bytes, bytes]:
+def _pack(part: Dataset) -> list[bytes]:
     columns, scales = [], {}
     for position, cells in enumerate(part.frame):
         if cells.dtype == pl.Float64 and (scaled := _as_scaled_integers(cells)):
             cells, scales[str(position)] = scaled
         columns.append(cells.alias(str(position)))
-    file = io.BytesIO()
+    file = _Collector()
     pl.DataFrame([*columns, *_structure(part)]).rechunk().write_parquet(
-        file,
+        cast(IO[bytes], file),
         compression="lz4",
         statistics=False,
         row_group_size=part.n_rows,
         metadata={"scales": json.dumps(scales)},
     )
-    return _HEADER.pack(file.tell(), part.n_rows), file.getvalue()
+    return [_HEADER.pack(sum(map(len, file.pieces)), part.n_rows), *file.pieces]
 
 
 def _as_scaled_integers(cells: pl.Series) -> tuple[pl.Series, float] | None:
