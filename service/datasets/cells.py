@@ -272,7 +272,7 @@ def simplified(series: pl.Series) -> pl.Series:
 
 
 def _nulls(series: pl.Series, dtype: pl.DataType) -> pl.Series:
-    return pl.Series(series.name, dtype=dtype).extend_constant(None, len(series))
+    return pl.Series(series.name, dtype=dtype).clear(len(series))
 
 
 def _without(series: pl.Series, doubtful: pl.Series) -> pl.Series:

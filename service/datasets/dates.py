@@ -117,8 +117,8 @@ def in_first_layout(texts: pl.Series, order: DateOrder) -> pl.Series:
     example = next(filter(_match, texts.drop_nulls().head(_MANY)), "")
     moments = laid_out_like(example, pl.first(), order)
     if moments is None:
-        return pl.Series(texts.name, dtype=MOMENT).extend_constant(None, len(texts))
-    return texts.to_frame().lazy().select(moments).collect().to_series()  # on all cores
+        return pl.Series(texts.name, dtype=MOMENT).clear(len(texts))
+    return texts.to_frame().lazy().select(moments).collect().to_series()  # lazily, on all cores
 
 
 def laid_out_like(example: str, texts: pl.Expr, order: DateOrder) -> pl.Expr | None:

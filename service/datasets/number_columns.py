@@ -19,7 +19,7 @@ def plain_numbers(column: RawColumn) -> Typed | None:
     cells = column.cells if head == column.head else column.cells.str.strip_chars(" ")
     mark = column.options.decimal
     if not any("." in text or "," in text for text in head):
-        if (cells.str.starts_with("0") & (cells != "0")).any():
+        if numbers.has_leading_zero(cells).any():
             return None
         found = cells.cast(pl.Int64, strict=False)
     elif any(numbers.shows_mark(text, ",") for text in head):

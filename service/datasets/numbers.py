@@ -5,11 +5,12 @@ The patterns are read by both Python and Polars, so they keep to the syntax that
 
 import math
 import re
-from typing import Literal
+from typing import Literal, TypeVar
 
 import polars as pl
 
 Mark = Literal[".", ","]
+Texts = TypeVar("Texts", pl.Series, pl.Expr)
 OTHER_MARK: dict[Mark, Mark] = {".": ",", ",": "."}
 
 _SPACERS = " \u00a0\u202f\u2009'’"
@@ -57,6 +58,11 @@ def is_number(text: str) -> bool:
 def shows_mark(text: str, mark: Mark) -> bool:
     """Whether `text` is a number with that decimal mark, and none with the other."""
     return read_number(text, mark) is not None and read_number(text, OTHER_MARK[mark]) is None
+
+
+def has_leading_zero(integers: Texts) -> Texts:
+    """Marks the likes of 042, which are codes."""
+    return integers.str.starts_with("0") & (integers != "0")
 
 
 def finite(numbers: pl.Series) -> pl.Series:

@@ -6,6 +6,7 @@ stored under their positions, which leaves the user's names free of Parquet's an
 
 import io
 import json
+import math
 import struct
 from collections.abc import Iterable, Iterator, Sequence
 from concurrent.futures import Executor
@@ -55,13 +56,15 @@ def as_file(pieces: Iterable[bytes]) -> IO[bytes]:
     return io.BufferedReader(_Pieces(pieces))
 
 
-def encode(dataset: Dataset, pool: Executor) -> Iterator[bytes]:
-    """The bytes, piece by piece. All the work of packing is handed to `pool` at once."""
+def encode(dataset: Dataset, pool: Executor | None = None) -> Iterator[bytes]:
+    """The bytes, piece by piece. Given a `pool`, all the packing is handed to it at once."""
     size = dataset.frame.estimated_size() + (
         0 if dataset.sparse is None else dataset.sparse.nnz * 12
     )
     rows = max(_LEAST_ROWS, int(dataset.n_rows * _PART_BYTES / max(size, 1)))
-    return chain.from_iterable(pool.map(_pack, dataset.batches(rows)))
+    n_parts = max(dataset.n_rows // rows, 1)  # of one size: a short one would not be packed as well
+    batches = dataset.batches(math.ceil(dataset.n_rows / n_parts))
+    return chain.from_iterable(pool.map(_pack, batches) if pool else map(_pack, batches))
 
 
 def _pack(part: Dataset) -> list[bytes]:

@@ -1,47 +1,26 @@
 """From a file to typed columns: for an upload, and for rows that are sent to a model."""
 
-import importlib
 import tempfile
-from collections.abc import Collection, Iterable, Iterator, Mapping
-from concurrent.futures import ThreadPoolExecutor
-from contextlib import contextmanager
+from collections.abc import Collection, Iterable, Mapping
 from dataclasses import dataclass, replace
 from pathlib import Path
 
 import polars as pl
 
-from service.datasets import formats, notation, sequences
+from service.datasets import notation, sequences
 from service.datasets.cells import CellRule, conform
-from service.datasets.column_types import type_column
+from service.datasets.column_types import type_columns
 from service.datasets.dataset import Dataset, with_plain_strings
 from service.datasets.names import absent, match_names
-from service.datasets.options import Format, ReadOptions, TableOptions, items
+from service.datasets.opening import open_table
+from service.datasets.options import ReadOptions, TableOptions, items
 from service.datasets.raw_column import Typed
 from service.datasets.readers.grid import blank_rows
 from service.datasets.readers.table import Table
-from service.errors import Invalid, TooLarge, UnsupportedFormat, listing, suggestion
+from service.errors import Invalid, TooLarge, UnsupportedFormat
 from service.settings import Settings
 
-_GRID = ("skip_rows", "skip_after_header", "skip_footer", "header", "columns")
-_LINES = ("skip_rows", "columns", "delimiter")
-# For each format, its reader's module and the options of layout that it takes. A module is
-# imported on first use, as some of their libraries are slow to load.
-_READERS: dict[Format, tuple[str, tuple[str, ...]]] = {
-    "csv": ("delimited", (*_GRID, "delimiter")),
-    "tsv": ("delimited", (*_GRID, "delimiter")),
-    "xlsx": ("xlsx", (*_GRID, "sheet")),
-    "json": ("records", ("columns",)),
-    "jsonl": ("records", ("columns",)),
-    "parquet": ("parquet", ()),
-    "arff": ("arff", ()),
-    "libsvm": ("libsvm", ()),
-    "conll": ("conll", _LINES),
-    "conllu": ("conll", _LINES),
-    "iob2": ("conll", _LINES),
-}
 _MOST_WARNINGS = 50
-_MOST_FAULTS = 3
-_ROWS_FOR_THREADS = 20_000
 
 
 @dataclass(frozen=True)
@@ -75,20 +54,20 @@ def read_draft(
     file_name: str | None,
     content_type: str | None,
 ) -> Draft:
-    with _table(path, options, settings, file_name or path.name, content_type) as table:
+    with open_table(path, options, settings, file_name or path.name, content_type) as table:
         if blank_rows(table.frame).all():
             raise Invalid("The file has no rows of data.")
-        table = _without(table, _find(items(options.drop), table, "drop"))
+        table = _without(table, table.find(items(options.drop), "drop"))
         _refuse_nested(table, table.frame.columns)
         by = None
         if options.sequence_by is not None:
-            [by] = _find([options.sequence_by], table, "sequence_by")
+            [by] = table.find([options.sequence_by], "sequence_by")
             table = sequences.by_runs(table, by)
         sequences.check(table, settings)
         if options.segment:
             table, by = sequences.into_characters(table), None
             sequences.check(table, settings)
-        typed = _type_columns(table, options)
+        typed = type_columns(table, options)
     warnings = [*table.warnings, *(warning for column in typed for warning in column.warnings)]
     if (more := len(warnings) - _MOST_WARNINGS) > 0:
         warnings[_MOST_WARNINGS:] = [f"There are {more:,} more warnings."]
@@ -124,7 +103,7 @@ def read_rows(
     with tempfile.NamedTemporaryFile(prefix="tenfold-") as file:
         file.write(body)
         file.flush()
-        with _table(Path(file.name), options, settings, None, content_type) as table:
+        with open_table(Path(file.name), options, settings, None, content_type) as table:
             if table.lengths is not None or table.sparse is not None:
                 raise UnsupportedFormat(
                     "Send rows as JSON, CSV, JSON Lines, Parquet or xlsx. To score this file, "
@@ -157,36 +136,6 @@ def _by_rule(source: notation.Source, rule: CellRule, options: TableOptions) -> 
     return conform(cells, notation.settled(rule, source), place=source.place)
 
 
-@contextmanager
-def _table(
-    path: Path,
-    options: TableOptions,
-    settings: Settings,
-    file_name: str | None,
-    content_type: str | None,
-) -> Iterator[Table]:
-    """The file's cells. Their places can be looked up until the block ends."""
-    named = options.format or formats.named_format(file_name, content_type)
-    with formats.opened(path, options, named, settings) as (plain, found):
-        module, takes = _READERS[found]
-        for option in (*_GRID, "delimiter", "sheet"):
-            if option not in takes and getattr(options, option) is not None:
-                raise Invalid(f"The option {option} does not apply to {found}. Leave it out.")
-        reader = importlib.import_module(f"service.datasets.readers.{module}")
-        yield reader.read(plain, options.model_copy(update={"format": found}), settings)
-
-
-def _find(names: list[str], table: Table, option: str) -> list[str]:
-    """The table's own names for those that an option gives."""
-    known = table.frame.columns
-    found = match_names(names, known)
-    for name in names:
-        if name not in found:
-            hint = suggestion(name, known) or f" The file has {listing(known)}."
-            raise Invalid(f"{option} names '{name}', but there is no such column.{hint}")
-    return [found[name] for name in names]
-
-
 def _without(table: Table, names: list[str]) -> Table:
     if not names:
         return table
@@ -214,47 +163,3 @@ def _refuse_nested(table: Table, names: Iterable[str]) -> None:
                 f"{table.place(nested.arg_max() or 0)}, but a cell is one value. Give each value "
                 f"its own column, or at upload set drop={name} to leave it out."
             )
-
-
-def _type_columns(table: Table, options: ReadOptions) -> list[Typed]:
-    declared = dict(table.declared)
-    asked = options.column_types
-    for name, kind in zip(_find(list(asked), table, "types"), asked.values(), strict=True):
-        if name not in declared or declared[name].type != kind:
-            declared[name] = CellRule(type=kind)
-    commas = options.decimal is None and notation.has_decimal_commas(table.frame)
-
-    missing, quoted = items(options.missing), set(table.quoted)
-
-    def one(cells: pl.Series) -> Typed | Invalid:
-        rule = declared.get(cells.name)
-        if missing and rule and rule.exact and cells.name != table.token:
-            cells = cells.replace(missing, None)
-        try:
-            return type_column(
-                notation.Source(cells, table.place, commas), rule, options, cells.name in quoted
-            )
-        except Invalid as fault:
-            return fault
-
-    if table.frame.height < _ROWS_FOR_THREADS:
-        return _all_or_faults(map(one, table.frame))
-    with ThreadPoolExecutor(pl.thread_pool_size()) as pool:
-        largest_first = sorted(table.frame, key=pl.Series.estimated_size, reverse=True)
-        futures = {cells.name: pool.submit(one, cells) for cells in largest_first}
-        return _all_or_faults(futures[name].result() for name in table.frame.columns)
-
-
-def _all_or_faults(results: Iterable[Typed | Invalid]) -> list[Typed]:
-    """Several faults are told at once, so that one more upload can settle them all."""
-    done, faults = [], []
-    for result in results:
-        if isinstance(result, Invalid):
-            faults.append(str(result))
-        else:
-            done.append(result)
-        if len(faults) == _MOST_FAULTS:
-            break
-    if faults:
-        raise Invalid(" ".join(faults))
-    return done

@@ -22,6 +22,8 @@ from service.datasets.dataset import Column, Dataset, Kind
 from service.errors import NotFound
 from service.jobs.store import refuse_if_in_use
 
+_ROWS_FOR_TWO = 50_000  # over shorter columns, two threads would mostly wait for the GIL
+
 
 class SparseBlock(BaseModel):
     """LIBSVM's features, which are named by their indices."""
@@ -55,7 +57,7 @@ def save_dataset(
     db: Database, dataset: Dataset, name: str, profilers: Iterable[Callable[[], Column]] = ()
 ) -> DatasetDocument:
     """If the dataset lacks its `columns`, `profilers` make them while the rows are written."""
-    with ThreadPoolExecutor(2) as pool:
+    with ThreadPoolExecutor(2 if dataset.n_rows >= _ROWS_FOR_TWO else 1) as pool:
         # Packing goes first, so that profiling fills the time in which the last parts are written.
         pieces = parts.encode(dataset, pool)
         profiles = pool.map(operator.call, profilers)

@@ -1,7 +1,7 @@
 """CSV and its kin.
 
-Polars reads a regular file. It pads short rows and cannot name a line, so any other file goes
-through the standard library's reader, which either copes or says where the fault is.
+Polars reads a regular file (`regular_csv`). It pads short rows and cannot name a line, so any other
+file goes through the standard library's reader, which either copes or says where the fault is.
 """
 
 import csv
@@ -19,6 +19,7 @@ from service.datasets import numbers
 from service.datasets.cleaning import SPACES
 from service.datasets.options import TableOptions
 from service.datasets.readers import early_types, grid
+from service.datasets.readers.layout import HEAD_ROWS, Layout, Row, find_layout
 from service.datasets.readers.regular_csv import RegularCsv
 from service.datasets.readers.table import Table, check_width
 from service.errors import Invalid
@@ -89,16 +90,16 @@ def read(path: Path, options: TableOptions, settings: Settings) -> Table:
     return _read(replace(text, quoting=False), skip, lines, options, settings)
 
 
-def _rows(records: Iterable[Record]) -> Iterator[grid.Row]:
-    rows = (grid.Row(line, [cell.strip(SPACES) for cell in cells]) for line, cells in records)
+def _rows(records: Iterable[Record]) -> Iterator[Row]:
+    rows = (Row(line, [cell.strip(SPACES) for cell in cells]) for line, cells in records)
     return (row for row in rows if any(row.cells))
 
 
 def _find_delimiter(path: Path, lines: list[str]) -> str:
     """The usual sign that cuts the most of the first rows into the same number of fields."""
 
-    def head(delimiter: str, quoting: bool) -> list[grid.Row]:
-        rows: list[grid.Row] = []
+    def head(delimiter: str, quoting: bool) -> list[Row]:
+        rows: list[Row] = []
         with suppress(_BadQuotes):
             rows.extend(islice(_rows(_Text(path, delimiter, quoting).parse(lines, 0)), 30))
         return rows
@@ -123,10 +124,10 @@ def _find_delimiter(path: Path, lines: list[str]) -> str:
 def _read(
     text: _Text, skip: int, lines: list[str], options: TableOptions, settings: Settings
 ) -> Table:
-    size = min(grid.HEAD_ROWS, max(len(lines), 4)) + (options.skip_after_header or 0)
+    size = min(HEAD_ROWS, max(len(lines), 4)) + (options.skip_after_header or 0)
     with closing(text.records(skip)) as records:
         head = list(islice(_rows(records), size))
-    layout = grid.find_layout(head, options, "line")
+    layout = find_layout(head, options, "line")
     check_width(len(layout.names), settings)
     with closing(text.records(skip)) as records:
         below = (line for line, _ in records if line > layout.above)
@@ -149,7 +150,7 @@ def _read(
 
 
 def _read_regular(
-    text: _Text, start: int, layout: grid.Layout, options: TableOptions
+    text: _Text, start: int, layout: Layout, options: TableOptions
 ) -> pl.DataFrame | None:
     """The cells by Polars, if every row turns out to have the same number of fields."""
     width = len(layout.body[0].cells)
@@ -171,7 +172,7 @@ def _fitted(frame: pl.DataFrame, width: int) -> pl.DataFrame | None:
 
 
 def _read_irregular(
-    text: _Text, start: int, layout: grid.Layout, options: TableOptions
+    text: _Text, start: int, layout: Layout, options: TableOptions
 ) -> tuple[pl.DataFrame, tuple[str, ...]]:
     width = len(layout.names)
     needed = layout.n_named

@@ -1,7 +1,7 @@
 """Convert a CSV's plainest columns while Polars reads it, so that their text is never kept.
 
 The first rows only propose a conversion. Every cell must then pass it, or the file is read again
-as text; so a column gets the same type and values either way.
+by a plainer plan; so a column gets the same type and values either way.
 """
 
 from collections.abc import Iterator
@@ -11,7 +11,7 @@ import polars as pl
 from service.datasets import dates, notation, numbers
 from service.datasets.cells import DOUBTFUL_GAPS, TRUTHS
 from service.datasets.options import ReadOptions, TableOptions
-from service.datasets.readers.grid import Layout
+from service.datasets.readers.layout import Layout
 from service.datasets.readers.regular_csv import Plan, RegularCsv
 
 _LARGE_BYTES = 8 * 2**20  # in a smaller file, looking at a sample costs more than it saves
@@ -23,9 +23,8 @@ Schema = dict[str, pl.DataType]
 def plans(file: RegularCsv, layout: Layout, options: TableOptions) -> Iterator[Plan]:
     """The ways to read the file, from the boldest to plain text."""
     if isinstance(options, ReadOptions) and not options.types and options.decimal != ",":
-        if file.path.stat().st_size >= _LARGE_BYTES and not (
-            options.missing or options.sequence_by
-        ):
+        is_large = file.path.stat().st_size >= _LARGE_BYTES
+        if is_large and not (options.missing or options.sequence_by):
             sample = file.sample(min(_SAMPLE_ROWS, _SAMPLE_CELLS // file.width + 20))
             if sample is not None:
                 yield _by_sample(sample, layout, options)
@@ -81,8 +80,7 @@ def _exact_cast(sample: pl.Series) -> pl.Expr | None:
     cells, example = pl.col(sample.name), sample[0]
     cast: pl.Expr | None = None
     if example.removeprefix("-").isdigit():
-        is_code = cells.str.starts_with("0") & (cells != "0")
-        cast = pl.when(~is_code).then(cells.cast(pl.Int64, strict=False))
+        cast = pl.when(~numbers.has_leading_zero(cells)).then(cells.cast(pl.Int64, strict=False))
     elif example[:4].isdigit():  # for other dates, the column's rule has to record the order
         cast = dates.laid_out_like(example, cells, "day_first")
     return None if cast is None or sample.to_frame().select(cast).to_series().has_nulls() else cast

@@ -71,7 +71,7 @@ class Columns:
 
 
 def _nulls(length: int) -> pl.Series:
-    return pl.Series(dtype=pl.Null).extend_constant(None, length)
+    return pl.Series(dtype=pl.Null).clear(length)
 
 
 def _spelled(values: Iterable[Any]) -> pl.Series:

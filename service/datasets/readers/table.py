@@ -10,7 +10,8 @@ from scipy.sparse import csr_array
 from service.datasets.cells import CellRule, Place, row_number
 from service.datasets.cleaning import clean
 from service.datasets.dataset import Indices
-from service.errors import Invalid, TooLarge
+from service.datasets.names import match_names
+from service.errors import Invalid, TooLarge, listing, suggestion
 from service.settings import Settings
 
 # Text that begins with `x^` looks compressed to Polars, which then raises an OSError.
@@ -38,6 +39,16 @@ class Table:
     warnings: tuple[str, ...] = ()
     remark: str | None = None
     """What is ordinary in an upload, but may surprise one who sends the rows to a model."""
+
+    def find(self, names: list[str], option: str) -> list[str]:
+        """The table's own names for those that an option gives."""
+        known = self.frame.columns
+        found = match_names(names, known)
+        for name in names:
+            if name not in found:
+                hint = suggestion(name, known) or f" The file has {listing(known)}."
+                raise Invalid(f"{option} names '{name}', but there is no such column.{hint}")
+        return [found[name] for name in names]
 
 
 def check_width(width: int, settings: Settings) -> None:

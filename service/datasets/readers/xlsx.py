@@ -20,6 +20,7 @@ from service.datasets.names import match_names
 from service.datasets.notation import has_decimal_commas
 from service.datasets.options import TableOptions
 from service.datasets.readers import grid
+from service.datasets.readers.layout import HEAD_ROWS, Row, find_layout
 from service.datasets.readers.table import Table, check_width, too_large_unpacked
 from service.errors import Invalid, listing
 from service.settings import Settings
@@ -142,10 +143,10 @@ def _read_sheet(book: bytes, name: str, options: TableOptions) -> Table:
     filled = (~grid.blank_rows(frame)).arg_true()
     filled = filled.filter(filled >= (options.skip_rows or 0))
     head = [
-        grid.Row(row + 1, [(cell or "").strip(SPACES) for cell in frame.row(row)])
-        for row in islice(filled, grid.HEAD_ROWS + (options.skip_after_header or 0))
+        Row(row + 1, [(cell or "").strip(SPACES) for cell in frame.row(row)])
+        for row in islice(filled, HEAD_ROWS + (options.skip_after_header or 0))
     ]
-    layout = grid.find_layout(head, options, "row")
+    layout = find_layout(head, options, "row")
     start = layout.above if layout.keeps_empty_rows else layout.body[0].line - 1
     cells = frame[start:].get_columns()[: len(layout.names)]
     if layout.body and (options.decimal == "," or has_decimal_commas(frame[start:])):
