@@ -93,7 +93,7 @@ def fill_cache() -> None:
 def rehearse() -> None:
     """Take a small table through the steps around a fit. No kernel runs, so none compiles."""
     table, _ = _made_up(_FEW_ROWS, 1)
-    _, parquet = parts.encode(table)
+    [(_, parquet)] = parts.split(parts.as_file(parts.encode(table)))
     table = parts.decode([parquet], table, range(len(table.columns)))
     recipe = Recipe("classification", _FIRST[0], ["x0", "kind", "text"], "two")
     [split] = splits.holdout(table, recipe, 0.2)
