@@ -199,20 +199,25 @@ class Tagger(Estimator):
         corpus = Corpus({}, corpus.edges)
         return corpus.split(self._tag_array.take(path).tolist())
 
-    def marginals(self, corpus: Corpus) -> Array:
-        """(tokens, tags): P(tag | all the tokens of its sequence); 0 where there is no path."""
+    def decode_with_marginals(self, corpus: Corpus) -> tuple[Array, Array]:
+        """`decode`, and the probability of each tag in it, which is 0 where there is no path."""
 
-        def of_batch(part: Corpus, _known: Array | None) -> Array:
+        def of_batch(part: Corpus, _known: Array | None) -> tuple[Array, Array]:
             lattice = self._allowed(part, None, constrain=True)
-            rows: Array = np.minimum(Posterior(lattice).marginals[:, : len(self.tags_)], 1.0)
-            return rows
+            marginals, (path, _) = Posterior(lattice).marginals, lattice.viterbi(last=True)
+            return path, np.minimum(marginals[np.arange(path.size), path], 1.0)
 
-        return _joined(self._in_batches(of_batch, corpus, None))
+        paths, probabilities = zip(*self._in_batches(of_batch, corpus, None), strict=True)
+        return _joined(paths), _joined(probabilities)
 
     def predict_proba(self, X: Any) -> list[Array]:
-        """For each sequence, its marginals as an array of tokens by `tags_`."""
-        corpus, _ = self._request(X)
-        return corpus.split(self.marginals(corpus))
+        """For each sequence, P(tag | all its tokens) as tokens by `tags_`; 0 if it has no path."""
+
+        def of_batch(part: Corpus, _known: Array | None) -> list[Array]:
+            marginals = Posterior(self._allowed(part, None, constrain=True)).marginals
+            return part.split(np.minimum(marginals[:, : len(self.tags_)], 1.0))
+
+        return [rows for part in self._in_batches(of_batch, *self._request(X)) for rows in part]
 
     def score(self, X: Any, y: Any) -> float:
         """The share of the given tags that are predicted."""
@@ -310,7 +315,7 @@ class Tagger(Estimator):
             self.scheme_ = Scheme(names[0], self.tags_)
 
 
-def _joined(parts: list[Array]) -> Array:
+def _joined(parts: Sequence[Array]) -> Array:
     return parts[0] if len(parts) == 1 else np.concatenate(parts)
 
 

@@ -23,6 +23,7 @@ class Tagged(Outcome):
     paths: Array
     #: Whether training never saw each token.
     unseen: Array
+    warnings: Sequence[str] = ()
 
     @classmethod
     def pooled(cls, parts: Sequence[Self]) -> Self:
@@ -60,6 +61,7 @@ class Explained(Outcome):
     n_tokens: int
     log_likelihoods: Array
     n_parameters: Array
+    warnings: Sequence[str] = ()
 
     @classmethod
     def pooled(cls, parts: Sequence[Self]) -> Self:

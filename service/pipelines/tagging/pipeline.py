@@ -2,7 +2,8 @@
 
 from collections import Counter
 from collections.abc import Callable, Iterator, Mapping, Sequence
-from dataclasses import dataclass
+from contextlib import contextmanager
+from dataclasses import dataclass, replace
 from functools import cached_property
 from typing import Any, Self, cast
 
@@ -201,18 +202,12 @@ class TaggingPipeline(Pipeline):
             except TypeError:
                 span["text"] = " ".join(map(str, tokens[span["start"] : span["end"]]))
 
-    def _decode(self, data: Dataset, warnings: list[str]) -> tuple[Corpus, Array]:
-        corpus = self.reader.read_dataset(data, warnings)
-        try:
-            return corpus, self.estimator.decode(corpus)
-        except ValueError as error:
-            raise Invalid(str(error)) from None
-
     def annotate(self, batches: Iterator[Dataset], warnings: list[str]) -> Iterator[pl.DataFrame]:
         tags, n_impossible = pl.Series([*self.estimator.tags_, None]), 0
         for batch in batches:
-            corpus, path = self._decode(batch, warnings)
-            confidence = self.estimator.marginals(corpus)[np.arange(path.size), path]
+            corpus = self.reader.read_dataset(batch, warnings)
+            with _as_invalid():
+                path, confidence = self.estimator.decode_with_marginals(corpus)
             n_impossible += int((path < 0).sum())
             yield pl.DataFrame({"prediction": tags[path], "confidence": confidence})
         if n_impossible:
@@ -221,7 +216,12 @@ class TaggingPipeline(Pipeline):
             )
 
     def evaluate(self, data: Dataset) -> Outcome:
-        corpus, predicted = self._decode(data, [])
+        warnings: list[str] = []
+        corpus = self.reader.read_dataset(data, warnings)
+        with _as_invalid():
+            return replace(self._outcome(data, corpus), warnings=warnings)
+
+    def _outcome(self, data: Dataset, corpus: Corpus) -> Explained | Tagged:
         if self.target is None:
             models = cast(list[HMM], [self.estimator, self.single])
             logs = np.array([model.log_likelihood(corpus).sum() for model in models])
@@ -239,8 +239,17 @@ class TaggingPipeline(Pipeline):
             unseen = ~np.fromiter(
                 map(set(self.vocabulary).__contains__, corpus.columns[name]), bool
             )
-        paths = np.array([true, predicted, trivial], np.int32)
+        paths = np.array([true, self.estimator.decode(corpus), trivial], np.int32)
         return Tagged(tags, scheme.name if scheme else None, np.diff(corpus.edges), paths, unseen)
+
+
+@contextmanager
+def _as_invalid() -> Iterator[None]:
+    """The library's complaint about some cells is the user's to mend."""
+    try:
+        yield
+    except ValueError as error:
+        raise Invalid(str(error)) from None
 
 
 def _text_column(reader: Reader) -> str:

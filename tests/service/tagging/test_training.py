@@ -74,6 +74,13 @@ def test_evaluation_counts_unseen_words_and_tags(client, with_pos):
     assert (metrics["span_f1"], metrics["per_label"]["ORG"]["recall"]) == (0.5, 0)
 
 
+def test_evaluation_warns_of_an_annotation_that_training_never_saw(client, with_pos):
+    other = TRIP | {"pos": ["NNP", "VBD", *TRIP["pos"][2:]], "tag": TRIP_TAGS}
+    job = succeeded(job_on(client, with_pos, "evaluate", dataset=upload_sequences(client, [other])))
+    [warning] = ok(client.get(f"/v1/jobs/{job['id']}/result"))["warnings"]
+    assert "'pos' has 'VBD'" in warning
+
+
 def test_a_batch_job_tags_each_token(client, with_pos):
     dataset = upload_sequences(client, [TRIP, TRIP])
     job = succeeded(job_on(client, with_pos, "batch-predict", dataset=dataset, format="jsonl"))
