@@ -7,6 +7,7 @@ import multiprocessing
 import os
 import platform
 import re
+import sys
 import time
 from collections.abc import Callable, Mapping
 from concurrent.futures import ProcessPoolExecutor
@@ -84,11 +85,24 @@ def _high_water_mark() -> int:
     return 1024 * int(re.findall(r"VmHWM:\s*(\d+)", Path("/proc/self/status").read_text())[0])
 
 
+def _ballast() -> list[tuple[bytes, ...]]:
+    """Small objects of each size, enough to fill the free pools that Python will not hand back."""
+    ballast, process = [], psutil.Process()
+    for size in range(48, 513, 16):
+        grown = 0
+        while grown < size * 512:
+            before = process.memory_info().rss
+            ballast.append(tuple(bytes(size - sys.getsizeof(b"")) for _ in range(1024)))
+            grown = process.memory_info().rss - before
+    return ballast
+
+
 def _watched(run: Run) -> Measurement:
     """One run, with its quality and its peak memory."""
     gc.collect()
     if _LINUX:
-        # Hand back freed memory, which the work would otherwise reuse unseen, then reset the mark.
+        # The work would reuse freed memory unseen, so fill it or hand it back. Then reset the mark.
+        _held = _ballast()
         ctypes.CDLL(None).malloc_trim(0)
         Path("/proc/self/clear_refs").write_text("5")
         before = _high_water_mark()
