@@ -34,7 +34,7 @@ Result = TypeVar("Result")
 #: The cells (tokens times tags) of a lattice that is worked on at once; it stays in the cache.
 BATCH_CELLS = 1 << 16
 #: More tokens at once than this cost memory, and save no time.
-_BATCH_TOKENS = 1500
+_BATCH_TOKENS = 1000
 
 
 class Options(NamedTuple):
