@@ -4,10 +4,11 @@ import re
 from html import unescape
 
 import numpy as np
+import polars as pl
 import pytest
 
 from service.training.spec import METHODS
-from tests.support.api import fresh_name, ok, orchard, train, upload
+from tests.support.api import fresh_name, job_on, ok, orchard, succeeded, train, upload
 
 pytestmark = pytest.mark.sqlite_only
 
@@ -66,6 +67,15 @@ def test_a_models_page_outlives_its_dataset(client):
     client.delete(f"/v1/datasets/{dataset}").raise_for_status()
     assert "Trained on" not in words(client, f"/console/models/{model['id']}")
     assert "Logistic regression, for fruit" in words(client, "/console/jobs")
+
+
+def test_an_evaluations_page_shows_its_warnings(client):
+    model = train(client, upload(client, orchard()), "naive_bayes", **FRUIT)
+    other = upload(client, orchard().with_columns(wood=pl.lit("yew")))
+    job = succeeded(job_on(client, model, "evaluate", dataset=other))
+    page = words(client, f"/console/jobs/{job['id']}")
+    assert "Confusion matrix" in page
+    assert "'wood' has a category that the model does not know" in page
 
 
 def test_the_columns_of_a_wide_table_come_in_pages(client):
