@@ -19,7 +19,7 @@ from service.database.ids import ID_PATTERN
 from service.datasets import store
 from service.datasets.options import ReadOptions
 from service.datasets.store import DatasetDocument
-from service.errors import Invalid, NotFound, Problem, Unauthorized
+from service.errors import Invalid, NotFound, Problem, TooLarge, Unauthorized
 from service.jobs.routes import Jobs
 from service.models import registry
 from service.models.documents import ModelName
@@ -40,6 +40,8 @@ _RECENT = 5
 _ITEMS_A_PAGE = 25
 _COLUMNS_A_PAGE = 40
 _PREVIEW_ROWS = 8
+#: Anyone may post the login form, so it gets no more room than a key could need.
+_LOGIN_BYTES = 16_384
 _HEADERS = {
     "content-security-policy": (
         "default-src 'none'; script-src 'self'; style-src 'self'; img-src 'self'; "
@@ -168,7 +170,7 @@ def _surviving(db: Database, dataset_id: str | None) -> DatasetDocument | None:
 
 @router.get("/console/jobs")
 def jobs_page(request: Request, jobs: Jobs, cursor: Cursor = None) -> Response:
-    found, following = jobs.page(_ITEMS_A_PAGE, cursor, None)
+    found, following = jobs.page(_ITEMS_A_PAGE, cursor)
     return _page(request, "jobs.html", jobs=found, pages={"cursor": cursor, "following": following})
 
 
@@ -195,7 +197,10 @@ async def log_in(request: Request, settings: Config) -> Response:
     reply = RedirectResponse("/", 303)
     if settings.api_key is None:
         return reply
-    body = await read_body(request.scope, request.receive, settings.max_request_bytes)
+    try:
+        body = await read_body(request.scope, request.receive, _LOGIN_BYTES)
+    except TooLarge:
+        body = b""
     key = dict(parse_qsl(body.decode("latin-1"))).get("key", "").strip()
     if not hmac.compare_digest(key.encode(), settings.api_key.get_secret_value().encode()):
         return _page(request, "login.html", Unauthorized.status, refused=True)

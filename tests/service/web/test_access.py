@@ -71,6 +71,14 @@ def test_a_browser_is_sent_to_log_in_and_then_uses_its_cookie(stranger):
     assert stranger.get("/v1/jobs", headers=cookie).status_code == 200
 
 
+def test_the_login_form_is_not_read_beyond_the_size_of_a_key(locked):
+    def status(padding):
+        form = {"key": API_KEY, "padding": "x" * padding}
+        return httpx.post(f"{locked.url}/console/login", data=form, trust_env=False).status_code
+
+    assert (status(10), status(20_000)) == (303, 401)
+
+
 @pytest.mark.parametrize(
     ("headers", "status"),
     [
