@@ -9,6 +9,7 @@ from typing import Any, Literal, Self
 import numpy as np
 
 from algorithms.core.arrays import Array, Json
+from service.pipelines.table.metrics import evenly
 
 Points = Sequence[Sequence[float]] | Array
 
@@ -82,7 +83,7 @@ class Plot:
 def course(history: Sequence[float], iterations: int) -> Points:
     """A fit's objective against its iteration. A long history was stored thinned out."""
     steps = np.linspace(1, max(iterations, len(history)), len(history)).round()
-    kept = np.linspace(0, len(history) - 1, min(len(history), _LONGEST_LINE)).round().astype(int)
+    kept = evenly(len(history), _LONGEST_LINE)
     return np.column_stack([steps[kept], np.array(history)[kept]])
 
 
