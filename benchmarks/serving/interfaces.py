@@ -1,5 +1,6 @@
 """Each method through each interface, on data of each shape. These have no peer."""
 
+import gc
 import json
 import re
 import sys
@@ -140,6 +141,7 @@ def measure(pattern: str = "") -> Iterator[Row]:
     """The workloads whose label, such as "20 numbers/100/svm", matches the pattern."""
     with default_service() as service:
         load_cached_kernels()
+        gc.freeze()  # as in a job's process
         _measure(service, next(workloads(lambda _: True)))  # waits out the service's start
         for work in workloads(lambda label: bool(re.search(pattern, label))):
             yield _measure(service, work)
