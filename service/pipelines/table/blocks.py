@@ -1,6 +1,6 @@
 """The features that numbers, dates, texts and LIBSVM's columns become."""
 
-from collections.abc import Callable, Iterator, Sequence
+from collections.abc import Iterator, Sequence
 from dataclasses import dataclass
 from functools import cached_property
 from itertools import chain, repeat
@@ -29,28 +29,29 @@ class Entries(NamedTuple):
     values: Array
 
 
-def _calendar(seconds: Array, unit: str, within: str) -> Array:
-    """How many whole `unit`s each moment is past the start of its `within`."""
-    moments = np.floor(seconds).astype("datetime64[s]")
-    elapsed: Array = moments.astype(f"datetime64[{unit}]") - moments.astype(f"datetime64[{within}]")
-    return elapsed.astype(np.float64)
+#: The calendar repeats after 400 years. From 1970: the day on which each of their months begins,
+#: and the month of each of their days.
+_MONTH_STARTS = np.arange(400 * 12 + 1).astype("datetime64[M]").astype("datetime64[D]").view(int)
+_MONTHS = np.arange(400 * 12, dtype=np.int16).repeat(np.diff(_MONTH_STARTS))
+_DATE_PARTS = (_CONTINUOUS, "year", "month", "day", "weekday", "hour")
 
 
-_DATE_PARTS: dict[str, Callable[[Array], Array]] = {
-    _CONTINUOUS: lambda seconds: seconds / _DAY,
-    "year": lambda seconds: (
-        seconds.astype("datetime64[s]").astype("datetime64[Y]").view(int) + 1970
-    ),
-    "month": lambda seconds: _calendar(seconds, "M", "Y") + 1,
-    "day": lambda seconds: _calendar(seconds, "D", "M") + 1,
-    "weekday": lambda seconds: (seconds // _DAY + 3) % 7 + 1,  # Monday is 1
-    "hour": lambda seconds: seconds % _DAY / 3600,
-}
-
-
-def _date_part(seconds: Array, part: str) -> Array:
-    gaps = np.isnan(seconds)
-    return np.where(gaps, np.nan, _DATE_PARTS[part](np.where(gaps, 0.0, seconds)))
+def _date_parts(seconds: Array) -> dict[str, Array]:
+    """Each of `_DATE_PARTS`, for moments with no gap among them. Monday is 1."""
+    days = np.floor(seconds).astype(np.int64) // _DAY
+    cycles = days // len(_MONTHS)
+    day = days - cycles * len(_MONTHS)
+    month = _MONTHS[day]
+    year = month // 12
+    parts = (
+        seconds / _DAY,
+        1970 + 400 * cycles + year,
+        month - 12 * year + 1,
+        day - _MONTH_STARTS[month] + 1,
+        (day + 3) % 7 + 1,
+        (seconds - days * _DAY) / 3600,
+    )
+    return dict(zip(_DATE_PARTS, parts, strict=True))
 
 
 def _mean_and_deviation(values: Array) -> tuple[float, float]:
@@ -164,19 +165,24 @@ def _short(number: float) -> float:
 
 def _varying_parts(seconds: Array) -> list[str]:
     seen = seconds[~np.isnan(seconds)]
-    varying = [part for part in _DATE_PARTS if seen.size and np.ptp(_date_part(seen, part))]
+    varying = [part for part, values in _date_parts(seen).items() if seen.size and np.ptp(values)]
     return varying or [_CONTINUOUS]
 
 
 def _expanded(numbers: Array, parts: list[list[str]]) -> Array:
     if not any(parts):
         return numbers
-    columns = [
-        _date_part(values, part) if part else values
-        for values, own in zip(numbers.T, parts, strict=True)
-        for part in own or [""]
-    ]
-    return np.array(columns).T
+    expanded = np.empty((len(numbers), sum(len(own) or 1 for own in parts)), order="F")
+    columns = iter(expanded.T)
+    for values, own in zip(numbers.T, parts, strict=True):
+        if not own:
+            next(columns)[:] = values
+            continue
+        gaps = np.isnan(values)
+        found = _date_parts(np.where(gaps, 0.0, values))
+        for part in own:
+            next(columns)[:] = np.where(gaps, np.nan, found[part])
+    return expanded
 
 
 @dataclass(frozen=True)

@@ -2,7 +2,7 @@
 
 import math
 from collections.abc import Sequence
-from dataclasses import dataclass, field
+from dataclasses import dataclass, field, replace
 from functools import cached_property
 from typing import Any, Self
 
@@ -58,6 +58,8 @@ class Classified(Outcome):
 
     @classmethod
     def pooled(cls, parts: Sequence[Self]) -> Self:
+        if len(parts) == 1:
+            return replace(parts[0], warnings=())
         labels = list(dict.fromkeys(label for part in parts for label in part.labels))
         position = {label: index for index, label in enumerate(labels)}
         moves = [np.array([position[label] for label in part.labels]) for part in parts]

@@ -25,7 +25,7 @@ _LOWER_OR_SPACE = bytes(code if bytes([code]).isalnum() else 32 for code in rang
 def _word_pattern() -> re.Pattern[str]:
     # `\w` leaves out combining marks, and so would cut Hindi or Tamil words at each vowel sign.
     marks = "".join(c for c in map(chr, range(0x300, 0xFE30)) if unicodedata.category(c)[0] == "M")
-    return re.compile(rf"(?:[^\W_]|[{marks}])+|[\u2600-\u27bf\U0001f300-\U0001faff]")
+    return re.compile(rf"[\w{marks}]+|[\u2600-\u27bf\U0001f300-\U0001faff]")
 
 
 def words(text: str) -> list[str]:
@@ -36,7 +36,7 @@ def words(text: str) -> list[str]:
     if text.isascii():
         return text.encode().translate(_LOWER_OR_SPACE).decode().split()
     found: list[str] = []
-    for position, piece in enumerate(_UNSPACED_RUN.split(text.casefold())):
+    for position, piece in enumerate(_UNSPACED_RUN.split(text.casefold().replace("_", " "))):
         if position % 2:
             found += piece
             found += map(str.__add__, piece, piece[1:])

@@ -1,3 +1,5 @@
+from datetime import datetime, timedelta
+
 import numpy as np
 import polars as pl
 import pytest
@@ -71,6 +73,15 @@ def test_a_date_becomes_its_parts():
         "at:weekday": 4,
         "at:hour": 18,
     }
+
+
+def test_the_parts_of_dates_are_the_calendars_in_any_century():
+    moments = [datetime(1, 1, 1) + timedelta(days=k * 1217, hours=k % 24) for k in range(3000)]
+    moments += [datetime(1900, 3, 1), datetime(2000, 2, 29), datetime(2370, 1, 1)]
+    last = datetime(1969, 12, 31, 23, 59, 59, 500_000)
+    _, X = fitted({"at": [*moments, last]}, CODES)
+    expected = [[m.year, m.month, m.day, m.isoweekday(), m.hour] for m in (*moments, last)]
+    np.testing.assert_array_equal(np.floor(X[:, 1:]), expected)
 
 
 @pytest.mark.parametrize(
