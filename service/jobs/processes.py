@@ -98,7 +98,7 @@ def _main(
     # Ctrl-C and init systems signal the whole group, but the parent decides what follows.
     signal.signal(signal.SIGINT, signal.SIG_IGN)
     signal.signal(signal.SIGTERM, signal.SIG_IGN)
-    os.nice(niceness)
+    _yield_to_serving(niceness)
     tempfile.tempdir = scratch
     # A collection would touch, and so copy, every page of the server's objects.
     gc.freeze()
@@ -107,6 +107,14 @@ def _main(
         prepare()
     function, arguments = pipe.recv()
     function(pipe, *arguments)
+
+
+def _yield_to_serving(niceness: int) -> None:
+    os.nice(niceness)
+    if niceness and sys.platform == "linux":
+        # However nice it is, a thread that wakes may otherwise interrupt a request.
+        with suppress(OSError):
+            os.sched_setscheduler(0, os.SCHED_BATCH, os.sched_param(0))
 
 
 def _die_with_parent(lifeline: Connection) -> None:
