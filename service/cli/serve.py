@@ -1,5 +1,6 @@
 """`tenfold serve`."""
 
+import gc
 import os
 import signal
 import sys
@@ -8,8 +9,6 @@ from typing import Annotated
 
 from typer import Option
 
-from service.web.lifecycle import calm_garbage_collector
-
 
 def serve(
     host: Annotated[str, Option(help="Any address but loopback needs a key.")] = "127.0.0.1",
@@ -17,8 +16,6 @@ def serve(
     processes: Annotated[int, Option(min=1, help="How many API processes to run.")] = 1,
 ) -> None:
     """Run the API and, unless TENFOLD_BROKER_URL is set, its jobs."""
-    calm_garbage_collector()
-
     import uvicorn
 
     from service.cli.startup import prepare, read_settings
@@ -30,8 +27,10 @@ def serve(
     if not (settings.api_key or is_loopback(host)):
         sys.exit(f"Others could reach {host}, so set TENFOLD_API_KEY to a long secret first.")
     prepare(settings)
-    if settings.warm_up and processes == 1 and not settings.broker_url:
-        start_forkserver()
+    if processes == 1:
+        gc.disable()  # while the application is imported; its start turns collection on again
+        if settings.warm_up and not settings.broker_url:
+            start_forkserver()
     address = f"[{host}]" if ":" in host else host
     log.info("serving", extra={"url": f"http://{address}:{port}"})
     # Uvicorn raises the signal again after draining, which by default would skip all cleaning up.

@@ -10,9 +10,10 @@ from types import FrameType
 
 
 def calm_garbage_collector() -> None:
-    """Imports and large requests would set off collections that walk every imported object."""
+    """Parsing a large request would set off collections that walk every imported object."""
     gc.freeze()
     gc.set_threshold(50_000)
+    gc.enable()
 
 
 def before_shutdown(action: Callable[[], None]) -> None:
