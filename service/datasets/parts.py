@@ -91,7 +91,7 @@ def _as_scaled_integers(cells: pl.Series) -> tuple[pl.Series, float] | None:
     """
     if len(cells) < _LEAST_ROWS:
         return None
-    values = cells.fill_null(0).to_numpy()
+    values = (cells.fill_null(0) if cells.has_nulls() else cells).to_numpy()
     largest, head = max(values.max(), -values.min()), values[:: len(values) // 100 + 1]
     scales = (10.0**digits for digits in range(10) if largest < (2**31 - 1) / 10**digits)
     scale = next((s for s in scales if (np.rint(head * s) / s == head).all()), None)

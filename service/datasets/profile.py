@@ -57,8 +57,9 @@ def _list_commonest(column: Column, counts: pl.DataFrame) -> None:
 
 def _describe_range(column: Column, cells: pl.Series) -> None:
     """One sort gives the range, the distinct values and the bins, sooner than hashing would."""
+    filled = (cells.drop_nulls() if cells.has_nulls() else cells).to_numpy()
     # Never in place: even an array that Polars calls writable may be the column's own memory.
-    values = np.sort(cells.drop_nulls().to_physical().to_numpy())
+    values = np.sort(filled.view(np.int64) if column.type == "datetime" else filled)
     changes = values[1:] != values[:-1]
     column.distinct = int(np.count_nonzero(changes)) + 1
     edges, counts = _bins(values)

@@ -12,7 +12,9 @@ def tally(cells: pl.Series) -> pl.DataFrame:
     cells = cells.alias("value").drop_nulls()
     if isinstance(cells.dtype, pl.Categorical):
         values = cells.dtype.categories.to_series()
-        counts = np.bincount(cells.to_physical().to_numpy(), minlength=len(values))
+        counts = np.zeros(len(values), dtype=np.int64)
+        for codes in cells.to_physical().get_chunks():
+            np.add.at(counts, codes.to_numpy(), 1)
         return pl.DataFrame({"value": values, "count": counts}).filter(counts > 0)
     like_ids = len(cells) > _GLANCE and cells.head(_GLANCE).n_unique() == _GLANCE
     if like_ids and not may_recur(cells).any():

@@ -25,7 +25,7 @@ from service.datasets.readers.table import Table, check_width, too_large_unpacke
 from service.errors import Invalid, listing
 from service.settings import Settings
 
-_CELL = r' r="[A-Z]{1,3}[0-9]{1,9}"(?:[^>]*[^/>])?>'  # the rest of the opening tag of a filled cell
+_CELL = r' r="[A-Z]{1,3}[0-9]+"(?:[^>]*[^/>])?>'  # the rest of the opening tag of a filled cell
 _PIECE_BYTES = 2**20
 _BYTES_A_CELL = 32  # what fastexcel takes for each cell of the used range, filled or not
 _DAMAGE = (
@@ -106,7 +106,7 @@ def _measure_piece(xml: bytes) -> tuple[int, int, list[str], list[str]]:
     """The number of filled cells, their last row, their columns, and those that hold an error."""
     tags = pl.Series([xml.decode(errors="replace")]).str.extract_all(_CELL)[0]
     cells = tags.str.slice(len(' r="')).str.split_exact('"', 0).struct[0]
-    rows = cells.str.strip_chars_start(ascii_uppercase).cast(pl.Int64).to_numpy()
+    rows = cells.str.strip_chars_start(ascii_uppercase).cast(pl.Float64).to_numpy()
     columns = cells.str.strip_chars_end(digits).unique()
     errors = cells.filter(tags.str.contains('t="e"', literal=True))
     return len(cells), int(rows.max(initial=0)), columns.to_list(), errors.to_list()

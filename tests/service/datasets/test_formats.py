@@ -10,7 +10,7 @@ import xlsxwriter
 
 from service.datasets.cells import CellRule
 from service.datasets.options import TableOptions
-from service.datasets.readers import json_text
+from service.datasets.readers import json_text, xlsx
 from service.datasets.reading import read_file, read_rows
 from service.errors import Invalid, TooLarge
 from service.settings import Settings
@@ -149,7 +149,8 @@ def test_a_decimal_comma_leaves_the_number_cells_of_a_sheet_alone():
     assert cells(read(rows, "xlsx", decimal=",")) == {"real": [1.234, 2.125], "typed": [1.234, 2.5]}
 
 
-def test_a_spreadsheet_error_is_named():
+def test_a_spreadsheet_error_is_named(monkeypatch):
+    monkeypatch.setattr(xlsx, "_PIECE_BYTES", 50)
     with xlsxwriter.Workbook(file := io.BytesIO()) as book:
         sheet = book.add_worksheet()
         sheet.write_column(0, 0, ["x", 1, None, 2])
