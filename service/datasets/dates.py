@@ -2,6 +2,7 @@
 
 import re
 from collections.abc import Collection
+from dataclasses import dataclass
 from datetime import UTC, datetime, timedelta
 from typing import Literal
 
@@ -115,28 +116,38 @@ def read_dates(texts: pl.Series, order: DateOrder) -> pl.Series:
 def in_first_layout(texts: pl.Series, order: DateOrder) -> pl.Series:
     """The cells that are laid out like the first date; null for the others."""
     example = next(filter(_match, texts.drop_nulls().head(_MANY)), "")
-    moments = laid_out_like(example, pl.first(), order)
-    if moments is None:
+    if not (layout := layout_of(example, order)):
         return pl.Series(texts.name, dtype=MOMENT).clear(len(texts))
+    moments = pl.when(layout.fits(pl.first())).then(layout.read(pl.first(), strict=False))
     return texts.to_frame().lazy().select(moments).collect().to_series()  # lazily, on all cores
 
 
-def laid_out_like(example: str, texts: pl.Expr, order: DateOrder) -> pl.Expr | None:
-    """The moments of the texts that are written as `example` is, if that is a date; else null."""
+@dataclass(frozen=True)
+class DateLayout:
+    """One way to write dates. What `read` gives is to be trusted where the text `fits`."""
+
+    codes: str
+    pattern: str
+
+    def fits(self, texts: pl.Expr) -> pl.Expr:
+        return texts.str.contains(self.pattern)
+
+    def read(self, texts: pl.Expr, *, strict: bool) -> pl.Expr:
+        moments = texts.str.to_datetime(self.codes, strict=strict, time_unit="us", cache=False)
+        return moments.dt.replace_time_zone(None)
+
+
+def layout_of(example: str, order: DateOrder) -> DateLayout | None:
     if not (found := _match(example)):
         return None
-    layout, pattern, end = "", "", 0
+    codes, pattern, end = "", "", 0
     for group, text in found.groupdict().items():
         if text:
             code, spellings = _PARTS[_part(_BY_ORDER[order].get(group, group), text, found)]
             between, end = example[end : found.start(group)], found.end(group)
-            layout += between + code
+            codes += between + code
             pattern += between.replace(".", r"\.") + spellings
-    moments = texts.str.to_datetime(
-        layout + example[end:], strict=False, time_unit="us", cache=False
-    )
-    alike = texts.str.contains(f"^{pattern}{example[end:]}$")
-    return pl.when(alike).then(moments.dt.replace_time_zone(None))
+    return DateLayout(codes + example[end:], f"^{pattern}{example[end:]}$")
 
 
 def _part(name: str, text: str, date: re.Match[str]) -> str:

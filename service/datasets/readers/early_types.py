@@ -53,19 +53,20 @@ def _by_sample(sample: pl.DataFrame, layout: Layout, options: ReadOptions) -> Pl
     """Also with integers, moments and Categoricals, and with gaps such as `NA` as null."""
     gap = _usual_gap(sample)
     plain = _plain_dtypes(layout, options, gap)
-    casts, words = {}, {}
+    casts, doubts, typed = [], [], list(plain)
     for texts in (cells.drop_nulls() for cells in sample if cells.name not in plain):
         values = texts.filter(texts != gap) if gap else texts
         if values.is_empty():
             continue
-        if (cast := _exact_cast(values)) is not None:
-            casts[texts.name] = cast
+        if conversion := _conversion(values):
+            casts.append(conversion[0])
+            doubts.append(conversion[1])
+            typed.append(texts.name)
         elif texts[0][:1].isalpha() and texts.n_unique() < 0.8 * len(texts):
-            words[texts.name] = pl.Categorical(pl.Categories.random())
-    typed = [*plain, *casts]
+            casts.append(pl.col(texts.name).cast(pl.Categorical(pl.Categories.random())))
     # Looking out for a gap slows the parser, and among words it is a value.
     gapped = gap and any((sample[name] == gap).any() for name in typed)
-    return Plan(plain, dict.fromkeys(typed, gap) if gap and gapped else {}, casts, words)
+    return Plan(plain, dict.fromkeys(typed, gap) if gap and gapped else {}, casts, doubts)
 
 
 def _usual_gap(sample: pl.DataFrame) -> str | None:
@@ -75,12 +76,18 @@ def _usual_gap(sample: pl.DataFrame) -> str | None:
     return min(gaps.mode(), default=None)
 
 
-def _exact_cast(sample: pl.Series) -> pl.Expr | None:
-    """To integers or to moments, if every cell of the sample passes."""
+def _conversion(sample: pl.Series) -> tuple[pl.Expr, pl.Expr] | None:
+    """A cast to integers or to moments and its doubt, if every cell of the sample passes."""
     cells, example = pl.col(sample.name), sample[0]
-    cast: pl.Expr | None = None
     if example.removeprefix("-").isdigit():
-        cast = pl.when(~numbers.has_leading_zero(cells)).then(cells.cast(pl.Int64, strict=False))
-    elif example[:4].isdigit():  # for other dates, the column's rule has to record the order
-        cast = dates.laid_out_like(example, cells, "day_first")
-    return None if cast is None or sample.to_frame().select(cast).to_series().has_nulls() else cast
+        cast, doubt = cells.cast(pl.Int64), numbers.has_leading_zero(cells)
+    # Only with the year first: for other dates, the column's rule has to record the order.
+    elif example[:4].isdigit() and (layout := dates.layout_of(example, "day_first")):
+        cast, doubt = layout.read(cells, strict=True), ~layout.fits(cells)
+    else:
+        return None
+    try:
+        tried = sample.to_frame().select(cast, doubt=doubt)
+    except pl.exceptions.PolarsError:
+        return None
+    return None if tried["doubt"].any() else (cast, doubt)

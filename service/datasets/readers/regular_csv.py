@@ -1,11 +1,11 @@
 """A CSV in which every row has the same number of fields, by Polars.
 
 The file goes to Polars a block at a time. Given the path, it would read far ahead into fresh
-memory, which costs half as much again as parsing does.
+memory, and faulting that in is slow.
 """
 
 from collections import deque
-from collections.abc import Iterator, Mapping
+from collections.abc import Iterator, Mapping, Sequence
 from concurrent.futures import Future, ThreadPoolExecutor
 from dataclasses import dataclass, field
 from itertools import islice
@@ -20,7 +20,9 @@ from service.datasets.cleaning import SPACES
 from service.datasets.readers.grid import blank_rows
 from service.datasets.readers.table import POLARS_FAULTS
 
-_BLOCK_BYTES = 4 * 2**20
+_BLOCK_BYTES = 8 * 2**20
+_SAMPLE_BYTES = 2 * 2**20
+_CACHED_BYTES = 2**18  # counted at a time, so that the marks stay in the cache
 _LEAST_ROWS = 1000  # in a block, or a wide table would spend its time on schemas
 
 
@@ -32,10 +34,10 @@ class Plan:
     """What the parser makes of a column, in place of strings."""
     gaps: dict[str, str] = field(default_factory=dict)
     """How a column spells null, besides an empty field."""
-    casts: Mapping[str, pl.Expr] = field(default_factory=dict)
-    """What becomes of a column of strings. A cell that turns null makes the plan fail."""
-    words: Mapping[str, pl.Categorical] = field(default_factory=dict)
-    """The columns of strings that recur."""
+    casts: Sequence[pl.Expr] = ()
+    """What becomes of columns of strings."""
+    doubts: Sequence[pl.Expr] = ()
+    """Each marks the cells of a cast that the cell rules might read otherwise."""
 
 
 @dataclass(frozen=True)
@@ -48,8 +50,9 @@ class RegularCsv:
 
     def sample(self, n_rows: int) -> pl.DataFrame | None:
         """The first rows as strings; None if Polars cannot read them."""
+        block = next(self._blocks(_SAMPLE_BYTES))
         try:
-            return self._scan(next(self._blocks(_BLOCK_BYTES // 2)), Plan()).head(n_rows).collect()
+            return self._scan(block, Plan()).head(n_rows).collect()
         except POLARS_FAULTS:
             return None
 
@@ -99,16 +102,13 @@ class RegularCsv:
 
     def _parse(self, block: bytes, plan: Plan) -> pl.DataFrame | None:
         has_quotes = b'"' in block
-        doubts = [cast.is_null() & pl.col(name).is_not_null() for name, cast in plan.casts.items()]
+        doubts = list(plan.doubts)
         if has_quotes:  # Polars does not see a quote that follows a space as one
-            doubts.append(
-                (selectors.string() - selectors.by_name(*plan.casts)).str.starts_with(' "')
-            )
-        rows = self._scan(block, plan).with_columns(
-            *(pl.col(name).cast(dtype) for name, dtype in plan.words.items()),
-            **plan.casts,
-            doubt=pl.any_horizontal(False, *doubts),
-        )
+            judged = (doubt.meta.output_name() for doubt in plan.doubts)
+            texts = selectors.string() - selectors.by_name(*judged)
+            doubts.append(texts.str.starts_with(' "'))
+        doubt = pl.any_horizontal(False, *doubts)
+        rows = self._scan(block, plan).with_columns(*plan.casts, doubt=doubt)
         try:
             frame = rows.collect()
         except POLARS_FAULTS:
@@ -138,4 +138,6 @@ class RegularCsv:
 def _count(block: bytes, sign: str) -> int:
     if sign.encode() not in block:
         return 0
-    return int(np.count_nonzero(np.frombuffer(block, np.uint8) == ord(sign)))
+    codes = np.frombuffer(block, np.uint8)
+    pieces = (codes[at : at + _CACHED_BYTES] for at in range(0, len(codes), _CACHED_BYTES))
+    return sum(int(np.count_nonzero(piece == ord(sign))) for piece in pieces)
