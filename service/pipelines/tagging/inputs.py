@@ -17,6 +17,8 @@ from service.pipelines.table.inputs import as_numbers, columns_of
 
 #: An annotation with no more values than this is a closed set, and a new value gets a warning.
 _MOST_CATEGORIES = 1000
+#: In a column as long as this, enough texts repeat to pay for finding them.
+_WORTH_SHARING = 50_000
 
 
 class Input(BaseModel):
@@ -49,6 +51,16 @@ class Input(BaseModel):
     @property
     def measured(self) -> bool:
         return self.rule.type in ("numeric", "datetime")
+
+
+def listed(cells: pl.Series) -> list[Any]:
+    """`to_list`, but equal texts are one object, which takes no more memory and is hashed once."""
+    if cells.dtype != pl.String or len(cells) < _WORTH_SHARING:
+        return cells.to_list()
+    texts = cells.drop_nulls().unique()
+    codes = cells.cast(pl.Enum(texts)).to_physical().cast(pl.Int64).fill_null(-1).to_numpy()
+    shared: list[Any] = np.array([*texts.to_list(), None], object).take(codes).tolist()
+    return shared
 
 
 def _holds_objects(cells: pl.Series) -> bool:
@@ -104,7 +116,7 @@ class Reader:
             elif column.measured:
                 cells = [None if x != x else x for x in as_numbers(series, column.rule).tolist()]
             else:
-                cells = conform(series, column.rule, column.categories).to_list()
+                cells = listed(conform(series, column.rule, column.categories))
             columns[column.name] = cells
             self._notice(n, cells, warnings)
         assert data.lengths is not None

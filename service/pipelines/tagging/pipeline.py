@@ -1,6 +1,5 @@
 """A reader and a tagger, from a dataset or a request to tags and spans."""
 
-from collections import Counter
 from collections.abc import Callable, Iterator, Mapping, Sequence
 from contextlib import contextmanager
 from dataclasses import dataclass, replace
@@ -22,7 +21,7 @@ from service.datasets.dataset import Column, Dataset
 from service.errors import Invalid, listing
 from service.pipelines.base import Outcome, Pipeline, Recipe
 from service.pipelines.table.target import Target, row_weights
-from service.pipelines.tagging.inputs import Input, Reader
+from service.pipelines.tagging.inputs import Input, Reader, listed
 from service.pipelines.tagging.outcomes import Explained, Tagged
 from service.pipelines.tagging.splitter import Offsets, Splitter
 
@@ -55,10 +54,9 @@ class TaggingPipeline(Pipeline):
         estimator, target, single = cast(Tagger, recipe.estimator()), None, None
         if recipe.target is not None:
             tags = data.frame.get_column(recipe.target)
-            estimator.fit(corpus, corpus.split(tags.to_list()), weights)
-            counts = np.bincount(
-                estimator.encode_tags(tags.drop_nulls().to_list()), minlength=len(estimator.tags_)
-            )
+            estimator.fit(corpus, corpus.split(listed(tags)), weights)
+            seen = _counted(tags)
+            counts = np.array([seen.get(tag, 0) for tag in estimator.tags_])
             rule = data.column(recipe.target).rule
             target = Target(recipe.target, rule, estimator.tags_, counts / max(counts.sum(), 1))
         else:
@@ -66,8 +64,7 @@ class TaggingPipeline(Pipeline):
             estimator.fit(corpus, None, weights)
             with watch(None):
                 single = estimator.with_one_state().fit(corpus, None, weights)
-        words = corpus.columns[_text_column(reader)] if _text_column(reader) else []
-        counted = Counter(word for word in words if word is not None)
+        counted = _counted(data.frame.get_column(name)) if (name := _text_column(reader)) else {}
         return cls(reader, estimator, target, single, Splitter.learn(counted), sorted(counted))
 
     @classmethod
@@ -228,7 +225,7 @@ class TaggingPipeline(Pipeline):
             return Explained(
                 corpus.n_tokens, logs, np.array([one.n_parameters() for one in models])
             )
-        truth, scheme = self.target.read(data).to_list(), self.estimator.scheme_
+        truth, scheme = listed(self.target.read(data)), self.estimator.scheme_
         if not (present := set(truth) - {None}):
             raise Invalid(f"The dataset has no token with a tag in '{self.target.name}'.")
         tags = [*self.target.labels, *ordered(present - set(self.target.labels))]
@@ -250,6 +247,11 @@ def _as_invalid() -> Iterator[None]:
         yield
     except ValueError as error:
         raise Invalid(str(error)) from None
+
+
+def _counted(cells: pl.Series) -> dict[Any, int]:
+    values, counts = cells.drop_nulls().alias("value").value_counts()
+    return dict(zip(values.to_list(), counts.to_list(), strict=True))
 
 
 def _text_column(reader: Reader) -> str:
