@@ -5,12 +5,14 @@ children. A search goes down to the query's leaf, then backs up, and crosses a c
 ball through its k-th best point reaches the other side.
 """
 
-from typing import Any
+from typing import Any, cast
 
 import numpy as np
 from sklearn.utils.validation import check_array
 
 from algorithms.core.arrays import Array, Json, plain
+from algorithms.core.finite import non_finite
+from algorithms.core.tabular import kernel_form
 from algorithms.core.threads import run_each, thread_count
 from algorithms.neighbors.kdtree_kernels import AXIS, START, STOP, Tree, grow, locate, search
 from algorithms.neighbors.search import Search, check_count
@@ -23,6 +25,11 @@ _SORTED_LEVELS = 15  # As many as 16 bits can number.
 
 
 def _checked(rows: Any, name: str) -> Array:
+    """scikit-learn's checks take longer than a small search, so a sound array goes past them."""
+    if type(rows) is np.ndarray and rows.ndim == 2 and rows.size and rows.dtype.kind in "iuf":
+        rows = kernel_form(rows)
+        if not any(non_finite(0, rows.size, rows.ravel())):
+            return cast(Array, rows)
     return plain(check_array(rows, dtype=np.float64, order="C", input_name=name))
 
 

@@ -14,14 +14,14 @@ from algorithms.core.inlining import int64
 from algorithms.core.intrinsics import prefetch, wide_vectors
 from algorithms.core.jit import exact_kernel, inline
 from algorithms.core.shortlist import VACANT, insert, offer, precedes
-from algorithms.core.simd import item, load_first, lowest_bit, maximum, minimum, splat, store
+from algorithms.core.simd import bits, item, load, load_first, lowest_bit, maximum, minimum, select, smallest, splat, store
 from algorithms.neighbors.distance import distance_key
 
 START, STOP, AXIS, EARLIEST = range(4)
 CUT, TURN = range(2)
 _MAX_SAMPLE = 127
 _MAX_DEPTH = 32
-_STRETCH = 48
+_STRETCH = 32
 
 #: The queries, where this one begins among their values, their number of axes, and p.
 Query = tuple[Array, int, int, float]
@@ -189,19 +189,30 @@ def locate(tree: Tree, queries: Array, levels: int, cells: Array) -> None:
 
 @inline
 def _scan_leaf(tree: Tree, leaf: int, query: Query, best: Best, found: Array) -> None:
-    """Measure the points first and insert them after, so that no branch waits on a distance."""
+    """Measure the points first, so that no branch waits on a distance. Then insert them from the
+    nearest on, so that none is pushed out again."""
     (queries, at, d, p), (keys, ids, k) = query, best
     stop = item(tree.nodes, 4 * leaf + STOP)
     for start in range(item(tree.nodes, 4 * leaf + START), stop, _STRETCH):
         worst, near = item(keys, k - 1), 0
+        store(found, 0, splat(np.inf, _STRETCH))
         for t in range(min(_STRETCH, stop - start)):
             row = item(tree.order, start + t)
-            found[t] = key = distance_key(queries, at, tree.points, row * d, d, p, worst)
+            key = distance_key(queries, at, tree.points, row * d, d, p, worst)
+            found[t] = key if key <= worst else np.inf
             near |= int(key <= worst) << t
+        if not near:
+            continue
+        left = load(found, 0, _STRETCH)
         while near:
-            t = lowest_bit(near)
-            insert(keys, ids, 0, k, item(found, t), item(tree.order, start + t))
-            near &= near - 1
+            least = smallest(left)
+            if least > item(keys, k - 1):
+                break
+            lanes, left = bits(left == least) & near, select(left == least, np.inf, left)
+            near ^= lanes
+            while lanes:
+                insert(keys, ids, 0, k, least, item(tree.order, start + lowest_bit(lanes)))
+                lanes &= lanes - 1
 
 
 @inline
