@@ -8,7 +8,7 @@ import numpy as np
 from scipy import sparse
 
 from algorithms.core.arrays import Array
-from algorithms.core.linear import Hyperplanes
+from algorithms.core.linear import Hyperplanes, column_moments
 from algorithms.core.threads import run_blocks
 from algorithms.loglinear.kernels import from_table
 from algorithms.loglinear.likelihood import LinearLikelihood
@@ -83,6 +83,19 @@ def hessian(loss: LinearLikelihood, point: Array) -> Array | Callable[[Array], A
     return multiply
 
 
+def _missed(loss: LinearLikelihood, sample: LinearLikelihood) -> Array:
+    """For each z, the curvature that a sample may have missed, beside the intercept's.
+
+    That is a row's worth for any feature, and more for a rare one of which the sample holds under
+    half the variance. Only a part of that counts, since such rows are soon fitted well.
+    """
+    scales, missed = loss.scales[:-1], np.full(loss.scales.size, 1 / sample.y.size)
+    whole = np.minimum(loss.moments.deviations * scales, 1) ** 2
+    seen = (column_moments(sample.X, sample.weights).deviations * scales) ** 2
+    missed[:-1] += np.maximum(whole - 2 * seen, 0) / 3
+    return missed
+
+
 @dataclass(frozen=True)
 class _Estimate:
     pooled: bool
@@ -131,7 +144,7 @@ class SampledInverse:
         stride = loss.size // len(matrix)
         diagonal = self.penalty.curvature(loss.size)[::stride]
         if sample is not loss:
-            # A feature that the sample missed may have had as much curvature as a row or two give.
-            diagonal = diagonal + matrix[-1, -1] / estimate.rows
+            missed = _missed(loss, sample).repeat(len(matrix) // loss.scales.size)
+            diagonal = diagonal + matrix[-1, -1] * missed
         solve = cholesky_inverse(matrix, diagonal)
         return lambda vector: solve(vector.reshape(-1, stride)).ravel()

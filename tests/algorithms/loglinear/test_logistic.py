@@ -153,3 +153,14 @@ def test_newton_finds_the_l1_optimum_though_its_hessian_is_singular(n_classes, n
         for solver in ("newton", "lbfgs")
     )
     assert newton.history[-1] == pytest.approx(lbfgs.history[-1], rel=1e-5)
+
+
+def test_rare_standardised_features_that_a_sample_misses_do_not_slow_the_fit():
+    rng = np.random.default_rng(0)
+    X = np.hstack([rng.normal(size=(20_000, 5)), rng.random((20_000, 40)) < 5e-4])
+    X[:, 1] += 10 * X[:, 0]
+    y = X[:, 1] - 9 * X[:, 0] + X[:, 5:] @ rng.normal(size=40) > rng.logistic(size=len(X))
+    X = (X - X.mean(axis=0)) / X.std(axis=0)
+    auto, newton = (LogisticRegression(solver=solver).fit(X, y) for solver in ("auto", "newton"))
+    assert auto.training_.history[-1] == pytest.approx(newton.training_.history[-1], rel=1e-5)
+    assert auto.n_iter_ < 25
