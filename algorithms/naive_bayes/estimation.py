@@ -6,7 +6,7 @@ import numpy as np
 
 from algorithms.core.arrays import Array
 from algorithms.naive_bayes.joint import IMPOSSIBLE, Joint
-from algorithms.naive_bayes.kernels import GAUSSIAN
+from algorithms.naive_bayes.kernels import smoothed_shares
 from algorithms.naive_bayes.layout import Layout
 from algorithms.naive_bayes.tally import Spread, Tally
 
@@ -47,21 +47,10 @@ class Smoothing:
 
     def _log_p(self, counts: Array) -> Array:
         """log (N + λ) / Σ(N + λ), over each discrete column's levels and over all counted words."""
-        layout = self.layout
-        if not counts.size:
-            return counts
+        p = np.empty_like(counts)
         # With no smoothing, the trace that is added makes a class with no counts uniform.
-        p = counts + (self.alpha or IMPOSSIBLE)
-        if layout.discrete.size:
-            p[:, layout.missing_slots] = 0
-            slotted = layout.plan[layout.kinds != GAUSSIAN]
-            sums = layout.by_column(p).repeat(slotted[:, 2], axis=1)
-            sums[:, layout.count_slots] = p[:, layout.count_slots].sum(axis=1, keepdims=True)
-            p[:, layout.missing_slots] = sums[:, layout.missing_slots] = 1
-            p /= sums
-        else:
-            p /= p.sum(axis=1, keepdims=True)
-        logs: Array = np.log(np.maximum(p, IMPOSSIBLE, out=p), out=p)
+        smoothed_shares(self.layout.plan, counts, float(self.alpha or IMPOSSIBLE), IMPOSSIBLE, p)
+        logs: Array = np.log(p, out=p)
         return logs
 
     def objective(self, joint: Joint, tally: Tally) -> float:

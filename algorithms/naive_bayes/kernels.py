@@ -53,12 +53,42 @@ def _slot(plan: Array, levels: Array, column: int, x: float) -> int:
 
 
 @exact_kernel
-def zero_slots(plan: Array, levels: Array, columns: Array) -> Array:
-    """The slot of the value 0 in each of these Bernoulli or categorical columns."""
-    slots = np.empty(columns.size, np.int64)
-    for position in range(columns.size):
-        slots[position] = _slot(plan, levels, columns[position], 0.0)
-    return slots
+@bare
+def tally_zeros(
+    plan: Array, levels: Array, totals: Array, negligible: float, counts: Array
+) -> None:
+    """In each Bernoulli or categorical column, count as zeros what a class's total still lacks."""
+    for column in range(len(plan)):
+        kind, place, size = plan[column, 0], plan[column, 1], plan[column, 2]
+        for k in range(totals.size if kind >= BERNOULLI else 0):
+            rest = totals[k]
+            for slot in range(place, place + size):
+                rest -= counts[k, slot]
+            if rest > negligible * totals[k]:
+                counts[k, _slot(plan, levels, column, 0.0)] += rest
+
+
+@exact_kernel
+@bare
+def smoothed_shares(plan: Array, counts: Array, alpha: float, least: float, p: Array) -> None:
+    """Fill `p` (classes, slots) with (N + λ) / Σ(N + λ), over each discrete column's levels and
+    over all counted words, but no less than `least`. A missing value gets 1."""
+    for k in range(len(counts)):
+        words = 0.0
+        for column in range(len(plan)):
+            if plan[column, 0] == MULTINOMIAL:
+                words += counts[k, np.uint64(plan[column, 1])] + alpha
+        for column in range(len(plan)):
+            kind, place = plan[column, 0], np.uint64(plan[column, 1])
+            if kind == MULTINOMIAL:
+                p[k, place] = max((counts[k, place] + alpha) / words, least)
+            elif kind != GAUSSIAN:
+                total, missing = 0.0, place + np.uint64(plan[column, 2] - 1)
+                for slot in range(place, missing):
+                    total += counts[k, slot] + alpha
+                for slot in range(place, missing):
+                    p[k, slot] = max((counts[k, slot] + alpha) / total, least)
+                p[k, missing] = 1.0
 
 
 @exact_kernel

@@ -1,6 +1,5 @@
 """Which distribution each column follows, and where its counts are kept."""
 
-from functools import cached_property
 from typing import Literal, Self, get_args
 
 import numpy as np
@@ -10,7 +9,7 @@ from scipy import sparse
 from algorithms.core.arrays import Array, Json, Matrix
 from algorithms.core.saved import Saved, require
 from algorithms.core.threads import run_blocks
-from algorithms.naive_bayes.kernels import BERNOULLI, CATEGORICAL, GAUSSIAN, MULTINOMIAL, zero_slots
+from algorithms.naive_bayes.kernels import BERNOULLI, CATEGORICAL, GAUSSIAN, MULTINOMIAL
 
 Kind = Literal["gaussian", "multinomial", "bernoulli", "categorical"]
 #: By the kernels' code for each.
@@ -52,12 +51,10 @@ class Layout:
         places = np.where(gaussian, gaussian.cumsum() - 1, sizes.cumsum() - sizes)
         self.plan = np.empty((kinds.size, 3), np.int32)
         self.plan[:, 0], self.plan[:, 1], self.plan[:, 2] = kinds, places, sizes
-        #: The columns of each sort; the discrete ones are Bernoulli or categorical.
+        #: The Gaussian columns, and those that hold counts.
         self.gaussians = np.flatnonzero(gaussian)
         self.counted = np.flatnonzero(kinds == MULTINOMIAL)
-        self.discrete = np.flatnonzero(kinds >= BERNOULLI)
         self.count_slots = places[self.counted]
-        self.missing_slots = (places + sizes - 1)[self.discrete]
 
     @classmethod
     def of(cls, kinds: Array, thresholds: ArrayLike, categories: list[Array]) -> Self:
@@ -73,11 +70,6 @@ class Layout:
     def level_slots(self, column: int) -> slice:
         _, place, size = self.plan[column]
         return slice(place, place + size - 1)
-
-    @cached_property
-    def zero_slots(self) -> Array:
-        """Where each discrete column counts the value 0."""
-        return zero_slots(self.plan, self.levels, self.discrete)
 
     def by_column(self, by_slot: Array) -> Array:
         """Sum the last axis over the slots of each column that has any."""

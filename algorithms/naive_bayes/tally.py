@@ -12,7 +12,7 @@ from algorithms.core.arrays import Array, Matrix
 from algorithms.core.rows import LANES, as_rows
 from algorithms.core.threads import run_blocks
 from algorithms.naive_bayes import kernels
-from algorithms.naive_bayes.kernels import GAUSSIAN, MISSING, ORIGIN, SEEN, SQUARES, SUM
+from algorithms.naive_bayes.kernels import MISSING, ORIGIN, SEEN, SQUARES, SUM
 from algorithms.naive_bayes.layout import Layout
 
 _THREAD_CELLS = 100_000
@@ -117,9 +117,8 @@ def _tally(X: Matrix, layout: Layout, labels: Array, shares: Array, totals: Arra
             missing = sum(moments[..., MISSING] for _, moments in parts)
             zeros = _absent(totals, spread.seen + missing)
             spread += Spread(zeros, np.zeros_like(zeros), np.zeros_like(zeros))
-    if is_sparse and layout.discrete.size:
-        discrete = np.searchsorted(np.flatnonzero(layout.kinds != GAUSSIAN), layout.discrete)
-        counts[:, layout.zero_slots] += _absent(totals, layout.by_column(counts)[:, discrete])
+    if is_sparse:
+        kernels.tally_zeros(layout.plan, layout.levels, totals, _NEGLIGIBLE, counts)
     sizes = (counts, 1e280), (spread.squares, 1e280), (np.abs(spread.means), 1e140)
     if not all(values.max(initial=0) < limit for values, limit in sizes):
         raise ValueError("The values are too large to be summed; divide them by a constant.")
