@@ -7,6 +7,7 @@ Algorithm: SMO on the dual problem, or for the linear kernel dual coordinate des
 """
 
 import math
+from contextlib import nullcontext
 from functools import partial
 from typing import Annotated, Literal
 
@@ -24,7 +25,7 @@ from algorithms.core.progress import portion
 from algorithms.core.rows import empty_table
 from algorithms.core.saved import Saved, require
 from algorithms.core.tabular import Answer, Classifier, kernel_form
-from algorithms.core.threads import thread_count
+from algorithms.core.threads import serial_blas, thread_count
 from algorithms.svm import calibration
 from algorithms.svm.coordinate import CoordinateDescent, visits
 from algorithms.svm.decision import Decision, KernelDecision, LinearDecision, Support
@@ -197,7 +198,8 @@ class SVC(Classifier):
         costs = self.C * weights if self.margin == "soft" else np.where(weights > 0, np.inf, 0)
         first = self._descent(space, seed) if descend else self._smo(space, len(sides))
         attempts = self._with_fallback(first, space, rows, descend)
-        solutions = solve_all(sides, y, costs, attempts, threaded=not descend)
+        with serial_blas() if descend else nullcontext():
+            solutions = solve_all(sides, y, costs, attempts, threaded=not descend)
 
         bare = descend and not (self._chooses_solver and _is_small(X))
         support = Support.of(solutions, None if bare else X, y)

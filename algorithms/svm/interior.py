@@ -13,6 +13,7 @@ import numpy as np
 from algorithms.core.arrays import Array
 from algorithms.core.progress import StopReason
 from algorithms.core.rows import empty_table
+from algorithms.core.threads import run_blocks
 from algorithms.optimize import cholesky_factor
 from algorithms.svm.dual import OVERFLOW, DualSolver
 from algorithms.svm.gram import Space
@@ -32,14 +33,15 @@ class InteriorPoint(DualSolver):
         self._plane, self._variables = empty_table(width, 1), np.zeros((MARGIN + 1, y.size))
         self._variables[:SURPLUS], self._variables[SURPLUS:MARGIN] = costs / 2, 2.0
         self._step = empty_table(width, 1), np.empty_like(self._variables)
-        self._chunk = np.empty((min(max(_CHUNK_VALUES // width, width), y.size), width + 1))
+        self._length = min(max(_CHUNK_VALUES // width, width), y.size)
         #: The curvature of ½‖w‖².
         self._bend = np.ones(width + 1)
         self._bend[width], self.normal = 0.0, self._plane[:width]
 
     def step(self) -> StopReason | None:
         """The shortfall is the duality gap, and what is left of Σβ, over the primal objective."""
-        factor = cholesky_factor(self._curvature(), self._bend)
+        parts = run_blocks(self._curvature, self.y.size, grain=2 * self._length)
+        factor = cholesky_factor(sum(parts[1:], parts[0]), self._bend)
         point = self._plane, self._variables
         primal, self.objective, balance, products = advance(
             self._problem, point, factor, self._step
@@ -62,11 +64,12 @@ class InteriorPoint(DualSolver):
         beta: Array = self.y * np.where(at_zero, 0.0, np.where(at_cost, self._costs, duals[ALPHA]))
         return beta
 
-    def _curvature(self) -> Array:
-        """Σ easeᵢ·(xᵢ, 1)(xᵢ, 1)ᵀ."""
-        matrix = np.zeros((self._bend.size, self._bend.size))
-        for first in range(0, self.y.size, len(self._chunk)):
-            chunk = self._chunk[: self.y.size - first]
+    def _curvature(self, start: int, stop: int) -> Array:
+        """Σ easeᵢ·(xᵢ, 1)(xᵢ, 1)ᵀ over these members."""
+        order = self._bend.size
+        matrix, room = np.zeros((order, order)), np.empty((self._length, order))
+        for first in range(start, stop, self._length):
+            chunk = room[: stop - first]
             eased_rows(self._problem, self._variables, first, chunk)
             matrix += chunk.T @ chunk
         return matrix

@@ -20,6 +20,8 @@ from algorithms.svm.score_kernels import REST
 
 #: With fewer rows to a class, machines on several threads would mostly wait for the interpreter.
 _ROWS_FOR_A_THREAD = 60
+#: The share of its iterations that a solver gets before it must show progress.
+_GRACE = 0.1
 
 
 class Attempt(NamedTuple):
@@ -61,7 +63,8 @@ def _solve(
             reached = max(reached, solver.progress)
             progress = max(progress, reached)
             report(progress, solver.objective)
-            if attempt is not attempts[-1] and len(history) > reached * attempt.max_iter:
+            is_behind = len(history) > max(reached, _GRACE) * attempt.max_iter
+            if is_behind and attempt is not attempts[-1]:
                 break
         if reason or abandoned.is_set():
             break
