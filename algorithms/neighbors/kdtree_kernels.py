@@ -14,7 +14,19 @@ from algorithms.core.inlining import int64
 from algorithms.core.intrinsics import prefetch, wide_vectors
 from algorithms.core.jit import exact_kernel, inline
 from algorithms.core.shortlist import VACANT, insert, offer, precedes
-from algorithms.core.simd import bits, item, load, load_first, lowest_bit, maximum, minimum, select, smallest, splat, store
+from algorithms.core.simd import (
+    bits,
+    item,
+    load,
+    load_first,
+    lowest_bit,
+    maximum,
+    minimum,
+    select,
+    smallest,
+    splat,
+    store,
+)
 from algorithms.neighbors.distance import distance_key
 
 START, STOP, AXIS, EARLIEST = range(4)

@@ -25,6 +25,11 @@ def _one_hot_logistic() -> Any:
     return model("sklearn.pipeline:Pipeline", steps=[("a", encoder), ("b", PEER_LOGISTIC(C=2)())])()
 
 
+def _single_precision() -> data.Table:
+    table = data.linear(10_000, 50, test=200_000)
+    return table._replace(X=table.X.astype("float32"), X_test=table.X_test.astype("float32"))
+
+
 ROWS = [
     Case(
         work="Logistic regression, 500k × 50",
@@ -97,6 +102,12 @@ SWEEP = [
     Case(
         work="logistic regression, predict, 1M × 20",
         data=partial(data.linear, 10_000, 20, test=1_000_000),
+        ours=predict(LOGISTIC()),
+        peers={"scikit-learn": predict(PEER_LOGISTIC())},
+    ),
+    Case(
+        work="logistic regression, predict, float32, 200k × 50",
+        data=_single_precision,
         ours=predict(LOGISTIC()),
         peers={"scikit-learn": predict(PEER_LOGISTIC())},
     ),

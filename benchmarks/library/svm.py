@@ -2,6 +2,8 @@
 
 from functools import partial
 
+import numpy as np
+
 from benchmarks import data
 from benchmarks.harness import Case, Target
 from benchmarks.sides import explain, fit, model, predict
@@ -20,17 +22,25 @@ ROWS = [
     )
 ]
 
+
+def _unscaled() -> data.Table:
+    table, units = data.linear(2000, 20), np.logspace(-2, 3, 20)
+    return table._replace(X=table.X * units, X_test=table.X_test * units)
+
+
 #: What the data is, its maker, the parameters of all sides, and the faster peer on it.
 _KERNEL_SHAPES = [
     ("100 × 10", partial(data.nonlinear, 100, 10, test=100), {}, "LIBSVM"),
     ("C = 100, 5k × 8", partial(data.nonlinear, 5000, 8, test=2000), {"C": 100}, "oneDAL"),
     ("wide, 2k × 2k", partial(data.linear, 2000, 2000, test=500), {}, "oneDAL"),
     ("26 classes, 10k × 16", partial(data.blobs, 10_000, 16, 26, 1000), {}, "LIBSVM"),
+    ("26 classes, 500 × 16", partial(data.blobs, 500, 16, 26, 500), {}, "LIBSVM"),
     ("words, 5k × 50k", partial(data.words, 5000, 50_000, test=2000), {}, "oneDAL"),
     ("cubic, 10k × 20", partial(data.nonlinear, 10_000, 20), {"kernel": "poly"}, "oneDAL"),
 ]
 _LINEAR_SHAPES = [
     ("100 × 10", partial(data.linear, 100, 10, test=100)),
+    ("unscaled, 2k × 20", _unscaled),
     ("100k × 50", partial(data.linear, 100_000, 50)),
     ("wide, 2k × 5k", partial(data.linear, 2000, 5000, test=2000)),
     ("words, 20 classes, 20k × 50k", partial(data.words, 20_000, 50_000, 20)),
