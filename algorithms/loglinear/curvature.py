@@ -86,13 +86,13 @@ def hessian(loss: LinearLikelihood, point: Array) -> Array | Callable[[Array], A
 def _missed(loss: LinearLikelihood, sample: LinearLikelihood) -> Array:
     """For each z, the curvature that a sample may have missed, beside the intercept's.
 
-    That is a row's worth for any feature, and more for a rare one of which the sample holds under
-    half the variance. Only a part of that counts, since such rows are soon fitted well.
+    That is a row's worth for any feature, and up to a half for a rare one whose variance the sample
+    lacks. Where the variance of z is under a half, the penalty gives enough curvature.
     """
     scales, missed = loss.scales[:-1], np.full(loss.scales.size, 1 / sample.y.size)
     whole = np.minimum(loss.moments.deviations * scales, 1) ** 2
     seen = (column_moments(sample.X, sample.weights).deviations * scales) ** 2
-    missed[:-1] += np.maximum(whole - 2 * seen, 0) / 3
+    missed[:-1] += np.maximum(whole - 0.5 - 2 * seen, 0)
     return missed
 
 
