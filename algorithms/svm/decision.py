@@ -44,12 +44,13 @@ class Support:
     def of(cls, solutions: list[Solution], X: Matrix | None, y: Array) -> "Support":
         listed = np.concatenate([solution.rows for solution in solutions])
         used = np.bincount(listed, minlength=y.size) > 0
-        rows, places = np.flatnonzero(used), np.cumsum(used) - 1
-        edges = np.cumsum([0, *(solution.rows.size for solution in solutions)])
+        rows, places = used.nonzero()[0], used.cumsum(dtype=np.int32) - 1
+        edges = np.cumsum([0, *(solution.rows.size for solution in solutions)], dtype=np.int32)
         betas = np.concatenate([solution.beta for solution in solutions])
         coefficients = sparse.csr_array((betas, places[listed], edges), (len(solutions), rows.size))
+        coefficients.sort_indices()
         vectors = None if X is None else kernel_form(X[rows])
-        return cls(rows, y[rows], kernel_form(coefficients), vectors)
+        return cls(rows, y[rows], coefficients, vectors)
 
     def entry(self, vector: int, names: Names) -> Json:
         label = names.labels[self.labels[vector]]
