@@ -105,18 +105,40 @@ class Binner:
         run_blocks(fill, X.shape[0], grain=_CELLS_FOR_A_THREAD // width)
         return binned
 
-    def _bin_sparse(self, X: Matrix) -> Binned:
+    def _sparse_features(self, X: Matrix) -> tuple[list[_Feature], list[_Feature]]:
+        """The features of a CSC matrix that are full enough to keep as dense, and the others."""
         n_rows, filled, starts = X.shape[0], np.diff(X.indptr), X.indptr.tolist()
         total = self.weights.sum()
         dense, scattered = list[_Feature](), list[_Feature]()
+        # A number that is either 0 or one other value, as a rare word's count is, has the same
+        # bins as any other with that value.
+        is_binary, marks_for = self._is_binary(X).tolist(), dict[float, Array]()
         # Some side of a split has no zeros, and it must be heavy enough for a leaf.
         for column in np.flatnonzero(filled * self.weights.max() >= self.min_leaf).tolist():
-            own = slice(starts[column], starts[column + 1])
-            values, weights = X.data[own], self.weights.take(X.indices[own])
+            start, stop = starts[column : column + 2]
+            group = dense if stop - start > n_rows * _DENSE_SHARE else scattered
+            if is_binary[column] and (value := X.data.item(start)) in marks_for:
+                group.append(_Feature(column, marks_for[value]))
+                continue
+            values, weights = X.data[start:stop], self.weights.take(X.indices[start:stop])
             zeros = total - weights.sum() if values.size < n_rows else 0.0
-            group = dense if values.size > n_rows * _DENSE_SHARE else scattered
-            group += self._features(column, values, weights, zeros)
+            group += (features := self._features(column, values, weights, zeros))
+            if is_binary[column] and features:
+                marks_for[value] = features[0].marks
             report(0.0)
+        return dense, scattered
+
+    def _is_binary(self, X: Matrix) -> Array:
+        """Which columns of numbers in a CSC matrix have weight both on 0 and on one other value."""
+        filled = np.diff(X.indptr)
+        is_binary: Array = (filled > 0) & (filled < np.count_nonzero(self.weights))
+        used, starts = filled > 0, X.indptr[:-1][filled > 0]
+        is_equal = np.minimum.reduceat(X.data, starts) == np.maximum.reduceat(X.data, starts)
+        is_binary[used] &= is_equal & np.logical_or.reduceat((self.weights > 0)[X.indices], starts)
+        return is_binary & ~self.is_category
+
+    def _bin_sparse(self, X: Matrix) -> Binned:
+        dense, scattered = self._sparse_features(X)
         binned = self._empty(X.shape, dense, scattered)
         bins, n_dense = binned.bins, len(dense)
         X = X[:, binned.source]

@@ -64,7 +64,8 @@ class Grower:
                     board[0, FINISHED] = 1
 
         n_nodes = run_each(take_part, range(self._size))[0]
-        return tree if n_nodes == tree.size else tree[:n_nodes].copy()
+        tree.resize(n_nodes, refcheck=False)
+        return tree
 
 
 def _space(bins: Bins, max_leaves: int, n_threads: int) -> Space:

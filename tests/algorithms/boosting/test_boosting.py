@@ -167,6 +167,24 @@ def test_sparse_and_dense_rows_give_the_same_model():
     assert {3, 4, 5} <= set(model.forest_.tested)
 
 
+def test_sparse_columns_of_one_value_each_get_their_own_threshold():
+    rng = np.random.default_rng(0)
+    X = (rng.random((600, 8)) < [*[0.2] * 6, 0, 1]) * np.array([1, 3, 1, -2, 3, 1, 1, 1.0])
+    y, weights = X @ rng.normal(size=8), (X[:, 0] == 0) * 1.0
+    dense, scattered = (
+        GradientBoostingRegressor(n_estimators=10).fit(rows, y, weights).forest_
+        for rows in (X, sparse.csr_array(X))
+    )
+    splits = {*zip(scattered.feature, scattered.threshold, strict=True)}
+    assert splits == {*zip(dense.feature, dense.threshold, strict=True)}
+    assert splits >= {(1, 1.5), (2, 0.5), (3, -1), (4, 1.5), (5, 0.5)}
+
+
+def test_a_sparse_table_without_values_gives_the_mean():
+    X = sparse.csr_array((4, 3))
+    assert GradientBoostingRegressor().fit(X, [0, 1, 2, 5]).predict(X).tolist() == [2] * 4
+
+
 def test_a_million_mostly_empty_columns_cost_no_dense_copy():
     y = np.arange(20_000) % 2
     words = np.column_stack([y, 2 + np.arange(20_000) * 49]).ravel()
