@@ -68,6 +68,7 @@ _SMALL_TABLE = 2000
 _MOST_REPEATS = 20
 _MIN_HESSIAN, _MIN_CATEGORY, _CATEGORY_L2 = 1e-3, 10, 10.0
 _LARGEST_TARGET = 1e100
+_SCORES_AT_ONCE = 1 << 14
 _TREES_SHOWN, _NODES_SHOWN = 10, 255
 
 
@@ -277,6 +278,9 @@ class GradientBoostingClassifier(Classifier, GradientBoosting):
 
     def _strata(self, y: Array) -> Array:
         return y
+
+    def _block_length(self, X: Array) -> int:
+        return min(super()._block_length(X), max(_SCORES_AT_ONCE // self.classes_.size, 256))
 
     def answer(self, X: Matrix) -> Answer:
         scores, n_rows = self.forest_.sums(X, self.baseline_), X.shape[0]

@@ -24,7 +24,7 @@ from algorithms.core.saved import Saved, require
 from algorithms.core.threads import run_blocks
 
 #: So many values, and the results of so many rows, stay in the processor's cache.
-_BLOCK_VALUES, _BLOCK_ROWS = 1 << 17, 1 << 13
+_BLOCK_VALUES, _BLOCK_ROWS = 1 << 18, 1 << 13
 #: Whole labels smaller than this are found by counting, not by sorting.
 _COUNTED_LABELS = 1 << 16
 
@@ -193,12 +193,15 @@ class TableEstimator(Estimator):
         """Check rows that a fitted estimator is asked about."""
         return self._finite(self._asked(X))
 
+    def _block_length(self, X: Array) -> int:
+        return min(_block_rows(X), _BLOCK_ROWS)
+
     def _for_rows(self, X: Any, result: Callable[[Matrix], Any]) -> Array:
         """`result` of the checked rows. Where it can, a long table is converted, checked and
         answered a block at a time, which reads it once and needs no copy of it."""
         X = self._asked(X)
         in_blocks = self.answers_in_blocks and isinstance(X, np.ndarray)
-        if not in_blocks or len(X) <= 4 * (length := min(_block_rows(X), _BLOCK_ROWS)):
+        if not in_blocks or len(X) <= 4 * (length := self._block_length(X)):
             return cast(Array, result(self._finite(X)))
         sample = result(self._finite(X[:1]))
         whole = np.empty((len(X), *sample.shape[1:]), sample.dtype)
