@@ -43,6 +43,8 @@ _SMO_ROWS = 128
 _INTERIOR_FEATURES = 2000
 #: Coordinate descent seldom ends within this many iterations.
 _FEWEST_DESCENTS = 3
+#: An interior-point method may need this many iterations, so a lower `max_iter` rules it out.
+_NEWTON_STEPS = 50
 
 
 def _is_small(X: Matrix) -> bool:
@@ -230,7 +232,7 @@ class SVC(Classifier):
         newton = 30_000 + n * (50 + d + d * d / 50) + d**3 / 100
         iteration = visits(n) * (15 + values / 4) if descend else MAX_STEPS * (30 + n / 4)
         patience = math.ceil(2 * math.log2(n + 1) * newton / iteration)
-        if first.max_iter <= patience:
+        if first.max_iter <= max(patience, _NEWTON_STEPS):
             return [first]
         last = Attempt(partial(InteriorPoint, space, tol=float(self.tol)), self.max_iter or 200)
         hopeless = descend and patience <= _FEWEST_DESCENTS
