@@ -206,16 +206,16 @@ def _scan_leaf(tree: Tree, leaf: int, query: Query, best: Best, found: Array) ->
     (queries, at, d, p), (keys, ids, k) = query, best
     stop = item(tree.nodes, 4 * leaf + STOP)
     for start in range(item(tree.nodes, 4 * leaf + START), stop, _STRETCH):
-        worst, near = item(keys, k - 1), 0
-        store(found, 0, splat(np.inf, _STRETCH))
-        for t in range(min(_STRETCH, stop - start)):
+        worst, near, count = item(keys, k - 1), 0, min(_STRETCH, stop - start)
+        for t in range(count):
             row = item(tree.order, start + t)
-            key = distance_key(queries, at, tree.points, row * d, d, p, worst)
-            found[t] = key if key <= worst else np.inf
+            found[t] = key = distance_key(queries, at, tree.points, row * d, d, p, worst)
             near |= int(key <= worst) << t
         if not near:
             continue
+        store(found, count, splat(np.inf, _STRETCH))
         left = load(found, 0, _STRETCH)
+        left = select(left <= worst, left, np.inf)
         while near:
             least = smallest(left)
             if least > item(keys, k - 1):
@@ -289,7 +289,8 @@ def search(
     wide_vectors()
     d, k, computed = queries.shape[1], keys.shape[1], 0
     trail = np.empty(_MAX_DEPTH, np.int64), np.empty(_MAX_DEPTH)
-    best_keys, best_ids, spare = np.empty(k + 7), np.empty(k + 7, np.int32), np.empty(d + _STRETCH)
+    best_keys, best_ids = np.empty(k + 7), np.empty(k + 7, np.int32)
+    spare = np.empty(d + 2 * _STRETCH)
     for turn in range(turns.size):
         query, ahead = turns[turn], turns[min(turn + 2, turns.size - 1)]
         prefetch(queries, ahead * d)
