@@ -11,6 +11,7 @@ _SETTLED = (
     "\0-\u02ff\u0388-\u0482\u2002-\u20cf\u3000-\u3029\u3041-\u3096\u309b-\u30ff\u4e00-\u9fff"
     "\uac00-\ud7a3\uff00-\uffef\U0001f000-\U0001faff"
 )
+_FEW = 5000  # cells, which are sooner stripped than looked at
 
 
 def clean(text: str) -> str:
@@ -23,7 +24,7 @@ def clean_all(texts: pl.Series, missing: Collection[str] = ()) -> pl.Series:
 
     Each step would copy all the text, so it first looks whether it has anything to do.
     """
-    if _has_outer_spaces(texts):
+    if len(texts) < _FEW or _has_outer_spaces(texts):
         texts = texts.str.strip_chars(SPACES)
     sizes = texts.str.len_bytes()
     if not sizes.equals(texts.str.len_chars()):

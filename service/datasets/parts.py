@@ -74,7 +74,7 @@ def _pack(part: Dataset) -> list[bytes]:
             cells, scales[str(position)] = scaled
         columns.append(cells.alias(str(position)))
     file = _Collector()
-    pl.DataFrame([*columns, *_structure(part)]).rechunk().write_parquet(
+    pl.DataFrame([*columns, *_structure(part)]).write_parquet(
         cast(IO[bytes], file),
         compression="lz4",
         statistics=False,

@@ -66,9 +66,13 @@ class RegularCsv:
         return pl.concat(frames)
 
     def _frames(self, plan: Plan) -> Iterator[pl.DataFrame | None]:
+        size = max(_BLOCK_BYTES, _LEAST_ROWS * 8 * self.width)
+        if self.path.stat().st_size <= size:  # not worth a thread
+            yield from (self._parse(block, plan) for block in self._blocks(size))
+            return
         pending: deque[Future[pl.DataFrame | None]] = deque()
         with ThreadPoolExecutor(n_threads := pl.thread_pool_size()) as pool:
-            for block in self._blocks(max(_BLOCK_BYTES, _LEAST_ROWS * 8 * self.width)):
+            for block in self._blocks(size):
                 pending.append(pool.submit(self._parse, block, plan))
                 if len(pending) > n_threads:
                     yield pending.popleft().result()
@@ -76,12 +80,14 @@ class RegularCsv:
 
     def _blocks(self, size: int) -> Iterator[bytes]:
         """Runs of whole rows. A line end is inside a field while a quote is open."""
+        end = self.path.stat().st_size
         with self.path.open("rb") as file:
             next(islice(file, self.start, self.start), None)
             while file.peek(1):
                 at = file.tell()
-                file.seek(at + size)
-                length = size + len(file.readline())
+                file.seek(min(at + size, end))
+                file.readline()
+                length = file.tell() - at
                 file.seek(at)
                 pieces = [file.read(length)]
                 is_open = _count(pieces[0], '"') % 2
