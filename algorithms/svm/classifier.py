@@ -33,6 +33,7 @@ from algorithms.svm.gram import Shift, Space, centre_of
 from algorithms.svm.gram_kernels import LINEAR, POLY, RBF, SIGMOID, Kernel
 from algorithms.svm.interior import InteriorPoint
 from algorithms.svm.machines import Attempt, Solution, record, sides_for, solve_all
+from algorithms.svm.pairs import small_pairs
 from algorithms.svm.smo import MAX_STEPS, SMO
 
 _FUNCTIONS = {"linear": LINEAR, "poly": POLY, "rbf": RBF, "sigmoid": SIGMOID}
@@ -200,8 +201,11 @@ class SVC(Classifier):
         costs = self.C * weights if self.margin == "soft" else np.where(weights > 0, np.inf, 0)
         first = self._descent(space, seed) if descend else self._smo(space, len(sides))
         attempts = self._with_fallback(first, space, rows, descend)
+        solved = {}
+        if pairwise and len(sides) > 1 and not descend and self.margin == "soft":
+            solved = small_pairs(space, y, costs, self.classes_.size, float(self.tol))
         with serial_blas() if descend else nullcontext():
-            solutions = solve_all(sides, y, costs, attempts, threaded=not descend)
+            solutions = solve_all(sides, y, costs, attempts, solved, threaded=not descend)
 
         bare = descend and not (self._chooses_solver and _is_small(X))
         support = Support.of(solutions, None if bare else X, y)

@@ -7,7 +7,7 @@ margin, which can be explained exactly.
 """
 
 import threading
-from collections.abc import Callable, Sequence
+from collections.abc import Callable, Mapping, Sequence
 from typing import NamedTuple
 
 import numpy as np
@@ -74,16 +74,30 @@ def _solve(
     return Solution(rows, beta, solver.intercept(), history, reason or "max_iter", solver.normal)
 
 
-def solve_all(
-    sides: Array, y: Array, costs: Array, attempts: Sequence[Attempt], *, threaded: bool
-) -> list[Solution]:
-    """Train every machine on the rows whose cost is not 0. `threaded` solvers use all cores."""
+def rows_by_class(y: Array, costs: Array, n_classes: int) -> list[Array]:
+    """The rows that take part: those whose cost is not 0."""
     everyone = np.flatnonzero(costs)
-    by_class = [everyone[y[everyone] == label] for label in range(sides.max() + 1)]
+    return [everyone[y[everyone] == label] for label in range(n_classes)]
+
+
+def solve_all(
+    sides: Array,
+    y: Array,
+    costs: Array,
+    attempts: Sequence[Attempt],
+    solved: Mapping[tuple[int, int], Solution],
+    *,
+    threaded: bool,
+) -> list[Solution]:
+    """Train every machine that is not `solved` yet. `threaded` solvers use all cores."""
+    everyone, by_class = np.flatnonzero(costs), rows_by_class(y, costs, sides.max() + 1)
+    pairs = sides.tolist()
     abandoned = threading.Event()
 
     def train(machine: int) -> Solution:
-        positive, negative = sides[machine]
+        positive, negative = pairs[machine]
+        if known := solved.get((positive, negative)):
+            return known
         members = everyone
         if negative != REST and len(sides) > 1:
             members = np.concatenate([by_class[positive], by_class[negative]])

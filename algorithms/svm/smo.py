@@ -16,7 +16,7 @@ from algorithms.core.shortlist import shortlists
 from algorithms.svm.cache import KernelRows
 from algorithms.svm.dual import OVERFLOW, DualSolver
 from algorithms.svm.gram import DEAR, Space
-from algorithms.svm.smo_kernels import extremes, optimise, worst_violators
+from algorithms.svm.smo_kernels import ROUNDING, extremes, intercept, optimise, worst_violators
 
 MAX_STEPS = 20_000
 _SHRINK_EVERY = 8
@@ -65,8 +65,7 @@ class SMO(DualSolver):
         self._rounds += 1
         if self._hard:
             self._check_separable()
-        # Errors are sums of terms of this size, so a smaller violation is rounding.
-        goal = max(self.tol, 1e-16 * float((np.abs(self.beta) * self._diagonal).sum()))
+        goal = max(self.tol, ROUNDING * float((np.abs(self.beta) * self._diagonal).sum()))
         if self.shortfall <= goal and self._dormant:
             self._wake()
         if self.shortfall <= goal:
@@ -76,13 +75,9 @@ class SMO(DualSolver):
         return None
 
     def intercept(self) -> float:
-        """The error that all points on the margin share, or the middle of its possible range."""
-        shared = self._errors[self._is_free(slice(None))]
-        if shared.size:
-            return float(shared.sum()) / shared.size
-        return sum(extremes(self._variables, np.arange(self.y.size))) / 2
+        return intercept(self._variables, np.arange(self.y.size))
 
-    def _is_free(self, which: Array | slice) -> Array:
+    def _is_free(self, which: Array) -> Array:
         beta = self.beta[which]
         return (self.low[which] < beta) & (beta < self.high[which])
 

@@ -28,6 +28,8 @@ from algorithms.core.simd import (
 Variables = tuple[Array, Array, Array, Array]
 #: Stands in for the curvature along a pair that has none, such as two equal points.
 _FLAT = 1e-12
+#: Errors are sums of terms βK, so a violation under this share of those is rounding.
+ROUNDING = 1e-16
 
 
 @exact_kernel
@@ -40,6 +42,18 @@ def extremes(variables: Variables, active: Array) -> tuple[float, float]:
         top = max(top, error if value < item(high, i) else -np.inf)
         bottom = min(bottom, error if value > item(low, i) else np.inf)
     return top, bottom
+
+
+@exact_kernel
+def intercept(variables: Variables, everyone: Array) -> float:
+    """The error that all points on the margin share, or the middle of its possible range."""
+    beta, low, high, errors = variables
+    shared, count = 0.0, 0
+    for i in everyone:
+        if low[i] < beta[i] < high[i]:
+            shared, count = shared + errors[i], count + 1
+    top, bottom = extremes(variables, everyone)
+    return shared / count if count else (top + bottom) / 2
 
 
 @exact_kernel
@@ -154,3 +168,55 @@ def optimise(
         changes[t] = beta[t] - variables[0][working[t]]
         variables[0][working[t]] = beta[t]
     return changes, -gained
+
+
+@exact_kernel
+def optimise_pairs(
+    band: Array, own: Array, edges: Array, a: int, costs: Array, tol: float, max_steps: int
+) -> tuple[Array, Array, Array, Array]:
+    """`optimise` class a against each later one. Class c has the points from `edges[c]` on.
+
+    `band` is K between a's points and all. `own[i]` is K between point i and its own class; the
+    later classes have filled their rows, and a fills its own.
+    Returns the support vectors, their β, where each pair's begin, and each pair's intercept and
+    objective. A pair that has not converged has no support vectors.
+    """
+    first, m, later = edges[a], edges[a + 1] - edges[a], edges.size - a - 2
+    for i in range(m):
+        for j in range(m):
+            own[first + i, j] = band[i, first + j]
+    places = np.empty(later * m + edges[-1] - edges[a + 1], np.int64)
+    values, cuts = np.empty(places.size), np.empty(later + 1, np.int64)
+    figures, count = np.empty((later, 2)), 0
+    for pair in range(later):
+        second, cuts[pair] = edges[a + 1 + pair], count
+        size = m + edges[a + 2 + pair] - second
+        gram, points = np.zeros((size, size + -size % 8)), np.empty(size, np.int64)
+        beta, low, high, errors = np.zeros(size), np.zeros(size), np.zeros(size), np.zeros(size)
+        variables, everyone = (beta, low, high, errors), np.empty(size, np.int64)
+        for i in range(size):
+            everyone[i], points[i] = i, first + i if i < m else second + i - m
+            if i < m:
+                high[i], errors[i] = costs[points[i]], 1.0
+            else:
+                low[i], errors[i] = -costs[points[i]], -1.0
+        for i in range(size):
+            for j in range(size):
+                if min(i, j) < m:
+                    gram[i, j] = band[i, points[j]] if i < m else band[j, points[i]]
+                else:
+                    gram[i, j] = own[points[i], j - m]
+        _, objective = optimise(gram, variables, everyone, tol / 2, max_steps)
+        magnitude = 0.0
+        for i in range(size):
+            magnitude += abs(beta[i] * gram[i, i])
+            for j in range(size):
+                errors[j] -= beta[i] * gram[i, j]
+        top, bottom = extremes(variables, everyone)
+        figures[pair, 0], figures[pair, 1] = intercept(variables, everyone), objective
+        if top - bottom <= tol and ROUNDING * magnitude <= tol and abs(objective) < np.inf:
+            for i in range(size):
+                places[count], values[count] = points[i], beta[i]
+                count += beta[i] != 0
+    cuts[later] = count
+    return places[:count], values[:count], cuts, figures

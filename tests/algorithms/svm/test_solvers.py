@@ -7,6 +7,7 @@ from sklearn.metrics.pairwise import pairwise_kernels
 
 from algorithms import SVC
 from algorithms.core.progress import watch
+from algorithms.svm import pairs
 from tests.algorithms.textbook import example
 
 KERNELS = [
@@ -240,3 +241,18 @@ def test_a_listener_can_abandon_the_fit(n_classes):
     X, _ = overlapping(900)
     with watch(give_up), pytest.raises(TimeoutError):
         SVC().fit(X, np.arange(900) % n_classes)
+
+
+@pytest.mark.parametrize("kernel", ["rbf", "linear", "poly"])
+@pytest.mark.parametrize("layout", [np.asarray, sparse.csr_array])
+def test_small_classes_solved_together_are_as_solved_apart(kernel, layout, monkeypatch):
+    rng = np.random.default_rng(0)
+    y = rng.permutation(np.repeat(range(7), [1, 9, 140, 2, 17, 5, 30]))
+    X = layout(rng.normal(size=(y.size, 30)) * (rng.random((y.size, 30)) < 0.1))
+    weights = rng.random(y.size) * (y != 5) * (rng.random(y.size) < 0.98)
+    params = {"kernel": kernel, "multi_class": "ovo", "solver": "smo", "tol": 1e-8}
+    together = SVC(**params).fit(X, y, weights)
+    monkeypatch.setattr(pairs, "_MOST_ROWS", 0)
+    apart = SVC(**params).fit(X, y, weights)
+    assert together.decision_function(X) == pytest.approx(apart.decision_function(X), abs=1e-6)
+    assert together.training_.history == pytest.approx(apart.training_.history)
