@@ -1,6 +1,6 @@
 """Time the upload of a large CSV, profiled and stored, beside `polars.read_csv` on the same file.
 
-    python -m benchmarks.upload [--megabytes 100] [--kinds numeric categories mixed] [--json]
+    python -m benchmarks.upload [--megabytes 100] [--kinds numeric mixed …] [--json]
 
 It also reports the service's peak memory, and the slowest prediction that it gave meanwhile.
 """
@@ -61,7 +61,36 @@ def categories(random: np.random.Generator, first: int) -> pl.DataFrame:
     return mixed(random, first).drop("placed", "comment")
 
 
-KINDS = {"numeric": numeric, "categories": categories, "mixed": mixed}
+def gaps(random: np.random.Generator, first: int) -> pl.DataFrame:
+    """Numbers as R writes them, with NA in a fifth of the cells."""
+    return pl.DataFrame(
+        cells.cast(str).set(pl.Series(random.random(_BLOCK_ROWS) < 0.2), "NA")
+        for cells in numeric(random, first).drop("label")
+    )
+
+
+def prose(random: np.random.Generator, _first: int) -> pl.DataFrame:
+    """Reviews of thirty words, with accents, quotes and line breaks."""
+    words = pl.Series("".join(random.choice(list("abcdefghé"), 2 + n % 7)) for n in range(5000))
+    text = pl.repeat("", _BLOCK_ROWS, eager=True)
+    for joint in ["", ", ", ' "so" ', "\n"] + [" "] * 26:
+        text += joint + words.gather(random.integers(len(words), size=_BLOCK_ROWS))
+    return pl.DataFrame({"text": text, "stars": random.integers(1, 6, size=_BLOCK_ROWS)})
+
+
+def codes(random: np.random.Generator, _first: int) -> pl.DataFrame:
+    """Columns in which little repeats: ids, addresses and postal codes."""
+    return pl.DataFrame(
+        {
+            "uuid": [random.bytes(16).hex() for _ in range(_BLOCK_ROWS)],
+            "email": [f"user{n}@example.com" for n in random.integers(10**6, size=_BLOCK_ROWS)],
+            "zip": [f"{n:05}" for n in random.integers(10**5, size=_BLOCK_ROWS)],
+            "amount": random.normal(size=_BLOCK_ROWS),
+        }
+    )
+
+
+KINDS = {make.__name__: make for make in (numeric, categories, mixed, gaps, prose, codes)}
 
 
 def write(path: Path, kind: str, megabytes: int) -> None:

@@ -84,10 +84,20 @@ def _question_spellings(column: RawColumn, groups: list[list[str]]) -> None:
     column.warnings.append(doubt)
 
 
+def _spelled_one_way(values: pl.Series) -> bool:
+    """Whether all are ASCII codes in one case, with no space or final stop, as ids tend to be."""
+    # From "!" to "~", less the capitals or less the small letters.
+    others = (pl.first().str.contains(f"[^{kept}]") for kept in (r"!-@\[-~", "!-`{-~"))
+    found = values.to_frame().lazy().select(pl.all_horizontal(one.any() for one in others))
+    return not (found.collect().item() or values.str.ends_with(".").any())
+
+
 def _alike(counts: pl.DataFrame) -> list[list[str]]:
     """The groups of categories that look like spellings of one; in each, the commonest first."""
     values = counts["value"]
     if counts.height > 200:  # Polars sifts, so that Python sees only the likely ones
+        if _spelled_one_way(values):
+            return []
         rough = values.str.replace_all(r"[\s.]+", "").str.to_uppercase()
         if not rough.str.len_bytes().equals(rough.str.len_chars()):
             rough = rough.str.normalize("NFKC")

@@ -187,6 +187,15 @@ def test_case_is_kept_with_a_warning_where_it_is_likely_to_matter():
         says(dataset.warnings[0], "spellings=merge")
 
 
+@pytest.mark.parametrize(
+    ("code", "twin"), [("k{}x", "k7x."), ("K{}X", "K7X."), ("K{}X", "K7x"), ("k{}x", "k7\uff58")]
+)
+def test_a_second_spelling_is_found_among_many_codes(code, twin):
+    codes = [code.format(n) for n in range(300)]
+    assert not read(column(codes)).warnings
+    says(read(column([*codes, twin])).warnings[0], twin, "spellings=merge")
+
+
 def test_prose_is_text_and_long_category_names_are_not():
     assert typed([f"please call me at {n} tonight" for n in range(9)])[0] == "text"
     assert typed([f"今天的天气非常好我们去{n}号公园" for n in range(9)])[0] == "text"
