@@ -104,6 +104,18 @@ SWEEP = [
         )
         for loss, theirs in _LOSSES.items()
     ),
+    *(
+        Case(
+            work=f"fit, both with defaults (ours validates its rounds), {shape}",
+            data=maker,
+            ours=fit(model("algorithms:GradientBoostingClassifier")),
+            peers={"LightGBM": fit(_lightgbm())},
+        )
+        for shape, maker in {
+            "2k × 20": partial(data.nonlinear, 2000, 20),
+            "100k × 20": partial(data.nonlinear, 100_000, 20),
+        }.items()
+    ),
     Case(
         work="explain, 1k × 20",
         data=partial(data.nonlinear, 10_000, 20),

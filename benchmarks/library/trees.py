@@ -61,11 +61,14 @@ SWEEP = [
     for shape, maker, actions in _SHAPES
     for action in actions
 ] + [
-    Case(
-        work="CART, pruned by cross-validation against unpruned, 30k × 20",
-        data=_MEDIUM,
-        ours=fit(model("algorithms:DecisionTreeClassifier")),
-        peers={"scikit-learn": fit(PEER_CART)},
+    *(
+        Case(
+            work=f"CART, pruned by cross-validation against unpruned, {shape}",
+            data=maker,
+            ours=fit(model("algorithms:DecisionTreeClassifier")),
+            peers={"scikit-learn": fit(PEER_CART)},
+        )
+        for shape, maker in {"100 × 10": _TINY, "30k × 20": _MEDIUM}.items()
     ),
     Case(
         work="C4.5 against entropy splits, 30k × 20",

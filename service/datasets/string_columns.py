@@ -86,10 +86,10 @@ def _question_spellings(column: RawColumn, groups: list[list[str]]) -> None:
 
 def _spelled_one_way(values: pl.Series) -> bool:
     """Whether all are ASCII codes in one case, with no space or final stop, as ids tend to be."""
-    # From "!" to "~", less the capitals or less the small letters.
-    others = (pl.first().str.contains(f"[^{kept}]") for kept in (r"!-@\[-~", "!-`{-~"))
-    found = values.to_frame().lazy().select(pl.all_horizontal(one.any() for one in others))
-    return not (found.collect().item() or values.str.ends_with(".").any())
+    # From "!" to "~", less the small letters or less the capitals.
+    kept = "!-`{-~" if "".join(values.head(20)).isupper() else r"!-@\[-~"
+    other = pl.first().str.contains(rf"[^{kept}]|\.$")
+    return not values.to_frame().lazy().select(other.any()).collect().item()
 
 
 def _alike(counts: pl.DataFrame) -> list[list[str]]:

@@ -5,6 +5,7 @@ import polars as pl
 from numpy.typing import NDArray
 
 _GLANCE = 1000
+_WORTH_THREADS = 100_000
 
 
 def tally(cells: pl.Series) -> pl.DataFrame:
@@ -17,9 +18,9 @@ def tally(cells: pl.Series) -> pl.DataFrame:
             np.add.at(counts, codes.to_numpy(), 1)
         return pl.DataFrame({"value": values, "count": counts}).filter(counts > 0)
     like_ids = len(cells) > _GLANCE and cells.head(_GLANCE).n_unique() == _GLANCE
-    if like_ids and not may_recur(cells).any():
+    if like_ids and not _sorted_and_repeats(cells.hash())[1].size:
         return cells.to_frame().with_columns(count=pl.lit(1, pl.Int64))
-    return cells.value_counts().cast({"count": pl.Int64})
+    return cells.value_counts(parallel=len(cells) > _WORTH_THREADS).cast({"count": pl.Int64})
 
 
 def commonest(counts: pl.DataFrame, most: int) -> pl.DataFrame:
