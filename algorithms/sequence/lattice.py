@@ -14,6 +14,7 @@ import numpy as np
 from algorithms.core.alignment import aligned
 from algorithms.core.arrays import Array
 from algorithms.sequence import lattice_kernels as kernels
+from algorithms.sequence.count_kernels import count
 from algorithms.sequence.path_kernels import score_paths, trace, viterbi
 from algorithms.sequence.triples import LANES
 
@@ -144,7 +145,7 @@ def _by_sequence(edges: Array, *terms: Array) -> Array:
 
 
 def _detours(
-    delta: Array, chain: Chain, path: Array, free: int, count: int
+    delta: Array, chain: Chain, path: Array, free: int, most: int
 ) -> Iterator[tuple[float, int, int]]:
     """The cheapest ways to change one of the first `free` tags of a path: cost, token and tag."""
     through = delta[:free, : chain.n_tags].copy()
@@ -155,7 +156,7 @@ def _detours(
     costs = through[own][:, None] - through
     costs[own] = np.inf
     flat = costs.reshape(-1)
-    for cell in np.argpartition(flat, count)[:count] if count < flat.size else range(flat.size):
+    for cell in np.argpartition(flat, most)[:most] if most < flat.size else range(flat.size):
         if flat[cell] < np.inf:
             yield float(flat[cell]), int(cell) // chain.n_tags, int(cell) % chain.n_tags
 
@@ -205,5 +206,5 @@ class Posterior:
         """The expected counts of tags, and of pairs in the transitions' shape. Call it last."""
         chain, pairs = self.lattice.chain, np.zeros(self.lattice.chain.transitions.shape)
         steps = chain.transitions, chain.factors
-        kernels.count(self.lattice.edges, weights, *steps, self.work, self.in_logs, pairs)
+        count(self.lattice.edges, weights, *steps, self.work, self.in_logs, pairs)
         return self.marginals, pairs

@@ -1,4 +1,4 @@
-"""The forward and backward recursions over a lattice of tags, and the counts that they give.
+"""The forward and backward recursions over a lattice of tags.
 
 All sequences lie end to end: sequence s holds tokens `edges[s]` to `edges[s + 1]`. An array of
 tokens by tags is padded to `width`, a whole number of vectors, and a padding tag scores -inf.
@@ -17,7 +17,6 @@ from algorithms.core.arrays import Array
 from algorithms.core.inlining import keep_apart
 from algorithms.core.intrinsics import wide_vectors
 from algorithms.core.jit import bare, exact_kernel, inline, kernel
-from algorithms.core.outer import outer_sums
 from algorithms.core.simd import fma, item, largest, load, maximum, splat, store, total
 from algorithms.core.vector_math import exp, log
 from algorithms.sequence.triples import LANES, TRIPLE, fma3, load3, store3
@@ -29,8 +28,6 @@ _LOWEST = -1e300
 _BETA_FLOOR, _BETA_LIMIT = 1e-150, 1e100
 #: A transition that scores this much is too strong for the scaled recursions.
 _EXTREME = 100.0
-#: The tokens whose pairs are summed at once; their rows stay in the nearest cache.
-_PAIR_TOKENS = 64
 
 
 @inline
@@ -287,57 +284,3 @@ def add_up(edges: Array, terms: Array, sums: Array) -> None:
         for t in range(edges[s], edges[s + 1]):
             part += item(terms, t)
         sums[s] += part
-
-
-@exact_kernel
-@bare
-def _count_scaled(
-    first: int, stop: int, weight: float, factors: Array, work: Array, pairs: Array
-) -> None:
-    """Pairs that end at some tokens, which share an M: it comes out of the sum over them."""
-    wide_vectors()
-    ahead, alpha = work[0], work[1]
-    _, n_tags, width = pairs.shape
-    matrix = matrix_of(pairs, first) * n_tags * width
-    for i in range(0, n_tags, LANES):
-        for j in range(0, width, LANES):
-            before, after = (first - 1) * width + i, first * width + j
-            for row, sums in enumerate(outer_sums(alpha, before, ahead, after, stop - first)):
-                if i + row < n_tags:
-                    cell = matrix + (i + row) * width + j
-                    store(pairs, cell, fma(sums * load(factors, cell), weight, load(pairs, cell)))
-
-
-@exact_kernel
-@bare
-def count(
-    edges: Array,
-    weights: Array,
-    transitions: Array,
-    factors: Array,
-    work: Array,
-    in_logs: Array,
-    pairs: Array,
-) -> None:
-    """After `smooth`: weigh each sequence's marginals, and add its expected pairs to `pairs`.
-
-    P(yₜ₋₁ = i, yₜ = j) = αₜ₋₁(i) M(i, j) aheadₜ(j).
-    """
-    ahead, alpha, marginals = work[0], work[1], work[-1]
-    n_matrices, n_tags, width = pairs.shape
-    step = _PAIR_TOKENS if n_matrices == 1 else 1
-    for s in range(edges.size - 1):
-        first, stop, weight = edges[s], edges[s + 1], weights[s]
-        if in_logs[s]:
-            for t in range(first + 1, stop):
-                matrix = matrix_of(pairs, t)
-                for i in range(n_tags):
-                    for j in range(n_tags):
-                        joint = alpha[t - 1, i] + transitions[matrix, i, j] + ahead[t, j]
-                        pairs[matrix, i, j] += weight * exp(min(joint, 0.0))
-        else:
-            for t in range(first + 1, stop, step):
-                _count_scaled(t, min(t + step, stop), weight, factors, work, pairs)
-        if weight != 1.0:
-            for cell in range(first * width, stop * width, LANES):
-                store(marginals, cell, load(marginals, cell) * weight)

@@ -12,8 +12,8 @@ from algorithms.core.arrays import Array
 from algorithms.core.progress import report
 from algorithms.svm.gram import Space
 from algorithms.svm.machines import Solution, rows_by_class
+from algorithms.svm.pair_kernels import optimise_pairs
 from algorithms.svm.smo import MAX_STEPS
-from algorithms.svm.smo_kernels import optimise_pairs
 
 _MOST_ROWS = 128
 

@@ -10,7 +10,8 @@ from algorithms.core.intrinsics import wide_vectors
 from algorithms.core.jit import bare, exact_kernel, inline, kernel
 from algorithms.core.simd import item, load, store
 from algorithms.core.vector_math import log
-from algorithms.sequence.lattice_kernels import add_up, count, level, restrict, smooth
+from algorithms.sequence.count_kernels import count
+from algorithms.sequence.lattice_kernels import add_up, level, restrict, smooth
 from algorithms.sequence.triples import LANES
 
 _TILE_SEQUENCES = 128
