@@ -101,7 +101,7 @@ def print_predictions(reply: Json) -> None:
         print_table(header, map(_flat, zip(*parts, strict=True)))
     else:
         lines = map(",".join, zip(*map(_csv_lines, filter(None, parts)), strict=True))
-        print("\n".join([_csv_line(header), *lines]))
+        print("\n".join([_csv_line(header), *(line or '""' for line in lines)]))
 
 
 def _flat(parts: Iterable[object]) -> list[object]:

@@ -18,6 +18,7 @@ _BETWEEN = re.compile(r"\s*(?:(?P<end>\])|,)\s*")
 _BETWEEN_OBJECTS = re.compile(r"\}(\s*,\s*)\{")
 _SPACE = re.compile(r"\s*")
 _WRAPPERS = ("rows", "sequences")
+_LONGEST_TRY = 1 << 22
 _STRETCH = 1 << 18
 # Makes a number's digits zeros, and a space of anything that may stand before an integer.
 _AS_SHAPES = bytes.maketrans(b"123456789:,[-\t\n", b"000000000      ")
@@ -88,7 +89,8 @@ class Records:
         text, at = self._text, self._after_space(0)
         while at < len(text):
             stop = text.find("\n", at + _STRETCH) + 1 or len(text)
-            lines = text[at:stop].rstrip("\n").split("\n")
+            # A very long line is most likely a whole document, not worth decoding twice.
+            lines = text[at:stop].rstrip("\n").split("\n") if stop - at < _LONGEST_TRY else []
             if _are_bare_objects(quick := _by_orjson(lines)):
                 starts = accumulate((len(line) + 1 for line in lines[:-1]), initial=at)
                 self._starts += zip(starts, repeat(0))

@@ -4,6 +4,7 @@ The file goes to Polars a block at a time. Given the path, it would read far ahe
 memory, and faulting that in is slow.
 """
 
+from codecs import BOM_UTF8
 from collections import deque
 from collections.abc import Iterator, Mapping, Sequence
 from concurrent.futures import Future, ThreadPoolExecutor
@@ -82,7 +83,7 @@ class RegularCsv:
         """Runs of whole rows. A line end is inside a field while a quote is open."""
         end = self.path.stat().st_size
         with self.path.open("rb") as file:
-            next(islice(file, self.start, self.start), None)
+            file.seek(self._first_byte())
             while file.peek(1):
                 at = file.tell()
                 file.seek(min(at + size, end))
@@ -95,7 +96,15 @@ class RegularCsv:
                 while (is_open or file.peek(1)[:1] in b"\r\n") and (line := file.readline()):
                     pieces.append(line)
                     is_open ^= line.count(b'"') % 2
-                yield b"".join(pieces)
+                # Without a line end, Polars would let the last row have one field too many.
+                yield b"".join(pieces if pieces[-1].endswith(b"\n") else [*pieces, b"\n"])
+
+    def _first_byte(self) -> int:
+        """Where the rows begin. `start` counts lines as text does, where a lone CR ends one."""
+        with self.path.open(encoding="latin-1", newline="") as file:
+            if self.start:
+                return sum(map(len, islice(file, self.start)))
+            return len(BOM_UTF8) * (file.read(len(BOM_UTF8)).encode("latin-1") == BOM_UTF8)
 
     def _scan(self, block: bytes, plan: Plan) -> pl.LazyFrame:
         return pl.scan_csv(
@@ -107,6 +116,8 @@ class RegularCsv:
         )
 
     def _parse(self, block: bytes, plan: Plan) -> pl.DataFrame | None:
+        if block.startswith(BOM_UTF8):  # It belongs to a cell, but Polars would drop it.
+            return None
         has_quotes = b'"' in block
         doubts = list(plan.doubts)
         if has_quotes:  # Polars does not see a quote that follows a space as one

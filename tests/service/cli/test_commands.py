@@ -135,3 +135,8 @@ def test_the_demo_trains_and_queries_a_classifier_and_a_tagger(tmp_path):
     assert run.returncode == 0, run.stderr
     assert "demo-wine@1" in run.stdout
     assert "from [Ghent FROM] to [San Sebastian TO] on [Friday DATE] at [9 am TIME]" in run.stdout
+
+
+def test_a_null_prediction_is_not_an_empty_line(capsys):
+    display.print_predictions({"predictions": [1.5, None]})
+    assert capsys.readouterr().out == 'prediction\n1.5\n""\n'

@@ -180,3 +180,8 @@ def test_sequences_are_taken_and_batched_whole():
 def test_public_corpora_need_no_options(name, n_sequences, n_tokens):
     dataset = read_file(data_file(f"sequences/{name}"))
     assert (len(dataset), dataset.n_rows, dataset.warnings) == (n_sequences, n_tokens, ())
+
+
+def test_a_first_token_keeps_a_character_that_looks_like_a_byte_order_mark():
+    dataset = read("token,s\n\ufeffa,1\n\ufeffb,1\n", sequence_by="s")
+    assert cells(dataset)["token"] == ["\ufeffa", "\ufeffb"]

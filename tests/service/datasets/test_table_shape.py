@@ -208,3 +208,11 @@ def test_a_name_that_would_select_other_columns_is_refused():
 def test_separators_elsewhere_do_not_hide_a_short_row(other):
     rows = ["a,b,c", *["1,x,z"] * 70, "2,x", other, "4,x,z"]
     says(refusal("\n".join(rows)), "Line 72 has 2 fields")
+
+
+def test_a_skipped_line_may_end_in_a_lone_carriage_return():
+    assert cells(read("title\ra,b\n1,2\n3,4\n", skip_rows=1)) == {"a": [1, 3], "b": [2, 4]}
+
+
+def test_a_separator_that_ends_the_file_does_not_hide_a_short_row():
+    says(refusal("a,b,c\n" + "1,2,x\n" * 300 + "5,6\n7,8,x,"), "Line 302")
