@@ -65,7 +65,8 @@ def kernel_form(X: Matrix) -> Matrix:
     """The one layout of a dense matrix, and of a sparse one, that kernels are compiled for."""
     if not sparse.issparse(X):
         return _dense_form(X)
-    X = sparse.csr_array(X, dtype=np.float64)
+    # New values must not be paired with indices that the caller may still change.
+    X = sparse.csr_array(X, dtype=np.float64, copy=X.dtype != np.float64)
     if not X.has_canonical_format:
         X = X.copy()
         X.sum_duplicates()

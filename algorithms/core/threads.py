@@ -11,7 +11,7 @@ from concurrent.futures import ThreadPoolExecutor
 from contextlib import AbstractContextManager
 from functools import cache
 from itertools import pairwise
-from typing import Any, TypeVar, cast
+from typing import Any, TypeVar
 
 from threadpoolctl import ThreadpoolController
 
@@ -91,6 +91,28 @@ def _blas() -> Any:
     return ThreadpoolController()
 
 
-def serial_blas() -> AbstractContextManager[Any]:
+class _BlasLimit:
+    """The limit is the whole process's, so the first holder sets it and the last one lifts it."""
+
+    def __init__(self) -> None:
+        self._lock, self._holders = threading.Lock(), 0
+
+    def __enter__(self) -> None:
+        with self._lock:
+            if not self._holders:
+                self._limit = _blas().limit(limits=1, user_api="blas")
+            self._holders += 1
+
+    def __exit__(self, *_error: object) -> None:
+        with self._lock:
+            self._holders -= 1
+            if not self._holders:
+                self._limit.restore_original_limits()
+
+
+_BLAS_LIMIT = _BlasLimit()
+
+
+def serial_blas() -> AbstractContextManager[None]:
     """Hold BLAS to one thread, while our own threads call it or would fight its idle spinning."""
-    return cast(AbstractContextManager[Any], _blas().limit(limits=1, user_api="blas"))
+    return _BLAS_LIMIT

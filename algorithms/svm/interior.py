@@ -22,11 +22,14 @@ from algorithms.svm.interior_kernels import ALPHA, MARGIN, SURPLUS, advance, eas
 #: The last steps gain digits quickly, and digits are what tells the support vectors from the rest.
 _EXTRA_ACCURACY = 1e-4
 _ROUNDING = 1e-16
+#: Of the greatest. A step divides by the costs, and would overflow on one that is next to 0.
+_LEAST_COST = 1e-100
 _CHUNK_VALUES = 1 << 15
 
 
 class InteriorPoint(DualSolver):
     def __init__(self, space: Space, members: Array, y: Array, costs: Array, tol: float) -> None:
+        costs = np.maximum(costs, costs.max() * _LEAST_COST)
         super().__init__(space, members, y, costs, tol)
         width = space.X.shape[1]
         self._problem, self._costs = (space.rows, members, y, costs), costs

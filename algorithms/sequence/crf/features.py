@@ -5,7 +5,7 @@ template with the codes in its gaps, and kernels find its number through a hash 
 """
 
 import struct
-from collections.abc import Callable, Sequence
+from collections.abc import Sequence
 from typing import Any
 
 import numpy as np
@@ -36,20 +36,19 @@ class _Cells(dict[Any, str]):
     """
 
     def __init__(self, views: Sequence[str], codes: dict[str, int]) -> None:
-        self.views: list[Callable[[str], str | None]] = [VIEWS[view] for view in views]
-        self.codes, self.learning = codes, False
-        self._pack = struct.Struct(f"{len(views)}i").pack
+        self.views, self.codes, self.learning = views, codes, False
+        self._layout = f"{len(views)}i"
 
     def __missing__(self, cell: Any) -> str:
         text, codes, row = cell if type(cell) is str else _as_text(cell), self.codes, []
         for view in self.views:
-            if (seen := view(text)) is None:
+            if (seen := VIEWS[view](text)) is None:
                 row.append(ABSENT)
             elif self.learning:
                 row.append(codes.setdefault(seen, len(codes)))
             else:
                 row.append(codes.get(seen, ABSENT))
-        packed = self._pack(*row).decode("latin-1")
+        packed = struct.pack(self._layout, *row).decode("latin-1")
         if self.learning or text in codes:
             self[cell] = packed
         return packed

@@ -321,6 +321,7 @@ class HMM(Tagger):
         parts = saved.parts("emissions")
         categoricals = [Categorical.restore(part, k) for part in parts if "symbols" in part]
         others = [part for part in parts if "symbols" not in part]
+        require(len(others) <= 1, "the numbers have more than one set of Gaussians")
         normal = Normal.restore(others[0], k, self.covariance_type) if others else None
         start, shares = (saved_probabilities(saved, name, k) for name in ("start", "shares"))
         transitions = saved_probabilities(saved, "transitions", k, k)

@@ -46,9 +46,13 @@ class Vocabulary:
             return plain(cells if codes == list(numbers) else np.array(codes)[cells], np.int64)
         try:
             found = map(self.codes.get, as_list(cells), repeat(self.unseen))
-            return np.fromiter(found, np.int64, len(cells))
+            read = np.fromiter(found, np.int64, len(cells))
         except TypeError:
             raise ValueError(f"Column '{self.column}' must hold text or numbers.") from None
+        for t in (read == self.unseen).nonzero()[0].tolist():
+            if cells[t] != cells[t]:  # NaN is a gap, as None is.
+                read[t] = self.unseen + 1
+        return read
 
     def read_known(self, corpus: Corpus) -> Array:
         """`read` for training, where no symbol may be unseen."""

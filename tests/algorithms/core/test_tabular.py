@@ -5,6 +5,7 @@ from scipy import sparse
 
 from algorithms import DecisionTreeClassifier, DecisionTreeRegressor, LogisticRegression
 from algorithms.core.finite import non_finite
+from algorithms.core.tabular import kernel_form
 
 X = np.random.default_rng(0).normal(size=(20, 3))
 Y = (X[:, 0] > 0).astype(float)
@@ -73,3 +74,8 @@ def test_a_long_table_of_any_layout_is_answered_and_checked_in_every_block(form)
     long[-1, -1] = np.nan
     with pytest.raises(ValueError, match="contains NaN"):
         model.predict(long)
+
+
+def test_converted_sparse_values_get_indices_of_their_own():
+    X = sparse.csr_array(np.eye(3, dtype=np.float32))
+    assert not np.shares_memory(kernel_form(X).indices, X.indices)

@@ -1,5 +1,6 @@
 import threading
 from concurrent.futures import ThreadPoolExecutor
+from contextlib import ExitStack
 
 import pytest
 from threadpoolctl import threadpool_info
@@ -68,5 +69,14 @@ def test_blas_is_serial_only_inside_the_block():
 
     before = counts()
     with serial_blas():
+        assert set(counts()) <= {1}
+    assert counts() == before
+
+    # Two fits on different threads end in the order in which they began.
+    first, second = ExitStack(), ExitStack()
+    first.enter_context(serial_blas())
+    with second:
+        second.enter_context(serial_blas())
+        first.close()
         assert set(counts()) <= {1}
     assert counts() == before

@@ -69,6 +69,15 @@ def test_one_unseen_symbol_leaves_a_finite_probability(params):
     assert -np.inf < answer["log_likelihood"] <= 0
 
 
+@pytest.mark.parametrize("symbols", [["a", "b"], [1.0, 2.0]])
+def test_nan_among_symbols_is_a_gap(symbols):
+    def likelihood(gap):
+        X = [[*symbols, gap, symbols[0]], symbols]
+        return HMM(emission="categorical").fit(X, ["NVNN", "VN"]).log_likelihood(X).tolist()
+
+    assert likelihood(float("nan")) == likelihood(None)
+
+
 def test_unseen_words_are_tagged_by_ending_shape_and_case():
     words = {
         "V": "walking singing reading",

@@ -2,6 +2,7 @@
 
 import copy
 import json
+import pickle
 from contextlib import suppress
 
 import numpy as np
@@ -97,6 +98,18 @@ def test_a_saved_model_gives_the_same_answers(fitted):
     assert loaded.tag(X, **EVERYTHING) == tagger.tag(X, **EVERYTHING)
     assert json.dumps(loaded.describe(), allow_nan=False) == json.dumps(tagger.describe())
     assert loaded.importances() == tagger.importances()
+
+
+def test_a_pickled_model_gives_the_same_answers(fitted):
+    tagger, X = fitted
+    assert pickle.loads(pickle.dumps(tagger)).tag(X) == tagger.tag(X)
+
+
+def test_a_second_set_of_gaussians_is_damage():
+    state = dump(HMM(max_iter=1).fit([[0.1, 0.2, 5.0]]))
+    state["learned"]["emissions"] *= 2
+    with pytest.raises(DamagedState):
+        load(Saved(state))
 
 
 def leaves(tree, path=()):

@@ -256,3 +256,10 @@ def test_small_classes_solved_together_are_as_solved_apart(kernel, layout, monke
     apart = SVC(**params).fit(X, y, weights)
     assert together.decision_function(X) == pytest.approx(apart.decision_function(X), abs=1e-6)
     assert together.training_.history == pytest.approx(apart.training_.history)
+
+
+def test_a_weight_next_to_nothing_is_as_none():
+    X = np.random.default_rng(0).normal(size=(401, 4))
+    y, weights = X[:, 0] + X[:, 1] ** 2 > 1, np.r_[1e-310, np.ones(400)]
+    fits = (SVC(kernel="linear").fit(X[n:], y[n:], weights[n:]) for n in (0, 1))
+    assert next(fits).coef_ == pytest.approx(next(fits).coef_, abs=1e-3)
