@@ -17,7 +17,12 @@ from tests.support.services import ROOT
 
 GLUE = Path(__file__).with_name("glue.py")
 REQUIREMENTS = {
-    "mlserver": ["mlserver==1.7.1", "mlserver-sklearn==1.7.1"],
+    # OpenTelemetry's instrumentation has only pre-releases, among which pip may find no match.
+    "mlserver": [
+        "mlserver==1.7.1",
+        "mlserver-sklearn==1.7.1",
+        *(f"opentelemetry-instrumentation-{part}==0.67b1" for part in ("fastapi", "grpc")),
+    ],
     "bentoml": ["bentoml==1.4.40", "scikit-learn", "pandas"],
 }
 _HOST = "127.0.0.1"
