@@ -2,6 +2,9 @@ PYTHON ?= python3
 VENV ?= .venv
 BIN = $(VENV)/bin
 INSTALL = $(BIN)/python -m pip install --quiet --constraint requirements.lock
+# Two test processes share the cores, so idle BLAS and OpenMP threads must sleep, not spin.
+PYTEST = OMP_WAIT_POLICY=passive OPENBLAS_THREAD_TIMEOUT=16 \
+	$(BIN)/python -m pytest --numprocesses 2 --dist loadfile
 
 .PHONY: demo test lint test-bounds bench soak docs lock
 
@@ -9,7 +12,7 @@ demo: $(VENV)/has-tenfold
 	$(BIN)/tenfold demo $(ARGS)
 
 test: $(VENV)/has-dev
-	$(BIN)/python -m pytest --numprocesses 2 --dist loadfile $(ARGS)
+	$(PYTEST) $(ARGS)
 
 lint: $(VENV)/has-dev
 	$(BIN)/ruff check
@@ -19,7 +22,7 @@ lint: $(VENV)/has-dev
 
 # Kernels check no bounds. This compiles them again with checks, and runs their tests.
 test-bounds: $(VENV)/has-dev
-	NUMBA_BOUNDSCHECK=1 $(BIN)/python -m pytest --numprocesses 2 --dist loadfile tests/algorithms
+	NUMBA_BOUNDSCHECK=1 $(PYTEST) tests/algorithms
 
 bench: $(VENV)/has-bench
 	env -u OPENBLAS_CORETYPE -u OPENBLAS_L2_SIZE $(BIN)/python -m benchmarks $(ARGS)

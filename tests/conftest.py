@@ -4,6 +4,7 @@ A test that uses `client`, `service`, `new_service` or `database` runs once on S
 PostgreSQL, unless it is marked `sqlite_only`.
 """
 
+import gc
 from contextlib import ExitStack, closing
 from functools import cache
 
@@ -15,6 +16,12 @@ from tests.support.servers import NotInstalled, Postgres, Redis
 
 def pytest_configure(config):
     config.addinivalue_line("markers", "sqlite_only: skip the second run, on PostgreSQL")
+
+
+def pytest_collection_finish():
+    """Compiling makes many small objects, and each collection would walk all that is imported."""
+    gc.freeze()
+    gc.set_threshold(50_000)
 
 
 def pytest_generate_tests(metafunc):
