@@ -25,7 +25,10 @@ def press(page, name):
 
 def choose_file(page, name, text):
     file = {"name": name, "mimeType": "application/octet-stream", "buffer": text.encode()}
-    page.get_by_label("Drop a file here").set_input_files(file)
+    field = page.get_by_label("Drop a file here")
+    field.wait_for(state="attached")
+    page.wait_for_load_state()  # the field is there before the script that listens to it
+    field.set_input_files(file)
 
 
 def train_with(page, method, target=None):
@@ -138,7 +141,10 @@ def test_refusals_appear_in_words_in_their_form_and_can_be_mended(visit, service
     page = visit(service, refusals=[422])
     table = orchard().select("width", "fruit").write_csv().replace("pear", "poiré")
     file = {"name": "fruit.csv", "mimeType": "text/csv", "buffer": table.encode("cp1252")}
-    page.get_by_label("Drop a file here").set_input_files(file)
+    field = page.get_by_label("Drop a file here")
+    field.wait_for(state="attached")
+    page.wait_for_load_state()  # the field is there before the script that listens to it
+    field.set_input_files(file)
     expect(page.locator(".upload").get_by_role("alert")).to_contain_text("encoding")
     page.get_by_text("Reading options").click()
     page.get_by_label("encoding").fill("cp1252")
