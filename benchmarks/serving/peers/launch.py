@@ -3,7 +3,6 @@
 import json
 import os
 import shutil
-import signal
 import subprocess
 import sys
 from collections.abc import Iterator
@@ -11,6 +10,7 @@ from contextlib import AbstractContextManager, contextmanager, suppress
 from pathlib import Path
 
 import httpx
+import psutil
 
 from tests.support.servers import free_port, until
 from tests.support.services import ROOT
@@ -53,8 +53,12 @@ def _running(command: list, folder: Path, port: int, probe: str, **variables: st
         until(is_ready)
         yield port
     finally:
-        with suppress(ProcessLookupError):
-            os.killpg(server.pid, signal.SIGKILL)
+        # BentoML's worker leaves its parent's process group, so go by descent.
+        with suppress(psutil.NoSuchProcess):
+            parent = psutil.Process(server.pid)
+            for process in [parent, *parent.children(recursive=True)]:
+                with suppress(psutil.NoSuchProcess):
+                    process.kill()
         server.wait()
 
 
