@@ -174,6 +174,14 @@ def as_list(cells: Column) -> Any:
     return cells.tolist() if isinstance(cells, np.ndarray) else cells
 
 
+def is_text(cells: list[Any]) -> bool:
+    try:
+        "".join(cells)  # The quickest test there is.
+    except TypeError:
+        return False
+    return True
+
+
 def is_real(cells: Column) -> bool:
     """Whether a column holds measurements: numbers, of which some are floats."""
     if isinstance(cells, np.ndarray) and cells.dtype != object:

@@ -18,21 +18,13 @@ import numpy as np
 from algorithms.core.arrays import Array, Json
 from algorithms.core.progress import report
 from algorithms.core.saved import Saved
-from algorithms.sequence.corpus import MAX_NUMBER, Corpus, as_list, positions
+from algorithms.sequence.corpus import MAX_NUMBER, Corpus, as_list, is_text, positions
 from algorithms.sequence.crf.attributes import NO_VALUES, Attributes
 
 _BATCH_TOKENS = 4096
 _MAX_DEPTH = 16
 _NUMBERS = frozenset([bool, int, float])
 _WHOLE_TOKENS = dict, list, tuple, set, type(None), Mapping
-
-
-def _is_text(cells: list[Any]) -> bool:
-    try:
-        "".join(cells)  # The quickest test there is.
-    except TypeError:
-        return False
-    return True
 
 
 def _entries(name: str, value: Any, depth: int = 0) -> Iterator[tuple[str, float]]:
@@ -76,7 +68,7 @@ def _flatten(tokens: Sequence[Any], falses: bool) -> tuple[list[str], dict[int, 
                 if value != 1:
                     values[len(names)] = value
                 names.append(f"{key}")
-            elif value is token and kind is list and _is_text(value):
+            elif value is token and kind is list and is_text(value):
                 names += value
             else:
                 for name, amount in _entries(f"{key}", value):

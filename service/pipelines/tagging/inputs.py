@@ -8,7 +8,7 @@ import orjson
 import polars as pl
 from pydantic import BaseModel, ConfigDict
 
-from algorithms.sequence.corpus import Corpus, edges_of
+from algorithms.sequence.corpus import Corpus, edges_of, is_text
 from service.datasets.cells import CellRule, cell_parser, conform
 from service.datasets.dataset import Dataset
 from service.datasets.names import absent, match_names
@@ -139,9 +139,7 @@ class Reader:
 
     def _is_plain(self, position: int, cells: list[Any]) -> bool:
         """Whether the cells are already what their rule would make of them."""
-        try:
-            "".join(cells)  # The quickest test that all of them are text.
-        except TypeError:
+        if not is_text(cells):
             return False
         known, column = self._known[position], self.inputs[position]
         return known.issuperset(cells) if known else column.rule.exact and not column.dictionaries

@@ -18,6 +18,7 @@ from algorithms.sequence.corpus import Corpus, flat_tags, ordered, positions
 from algorithms.sequence.crf import templates
 from algorithms.sequence.tagger import PLAIN, Options, Tagger
 from service.datasets.dataset import Column, Dataset
+from service.datasets.tally import tally
 from service.errors import Invalid, listing
 from service.pipelines.base import Outcome, Pipeline, Recipe
 from service.pipelines.table.target import Target, row_weights
@@ -250,7 +251,7 @@ def _as_invalid() -> Iterator[None]:
 
 
 def _counted(cells: pl.Series) -> dict[Any, int]:
-    values, counts = cells.drop_nulls().alias("value").value_counts()
+    values, counts = tally(cells)
     return dict(zip(values.to_list(), counts.to_list(), strict=True))
 
 
